@@ -66,6 +66,7 @@ const (
 	NoRunbook   Outcome = "no_runbook"   // nothing safe could be proposed
 	SelfHealed  Outcome = "recovered"    // every alert resolved before anything was run
 	ClosedEarly Outcome = "closed_early" // a person closed it while it was being worked
+	Merged      Outcome = "merged"       // its alerts turned out to belong to another incident
 )
 
 // Summary is what a list shows of an incident.
@@ -119,6 +120,8 @@ type Incident struct {
 	Version int64 `json:"version"`
 	// RecurrenceOf is the ended incident whose alert fired again to open this one.
 	RecurrenceOf ID `json:"recurrence_of,omitzero"`
+	// MergedInto is the incident that took this one's alerts.
+	MergedInto ID `json:"merged_into,omitzero"`
 	// Alerts holds the first MaxListed alerts when the incident is read for display.
 	Alerts []Member     `json:"alerts"`
 	Brief  *brief.Brief `json:"brief,omitempty"`
@@ -126,8 +129,12 @@ type Incident struct {
 	BriefedAt time.Time `json:"briefed_at,omitzero"`
 	// Revisions record each change to the brief after the first.
 	Revisions []Revision `json:"revisions,omitempty"`
-	// Investigations counts the times that telemetry was gathered.
-	Investigations int `json:"investigations"`
+	// Investigations counts the times that telemetry was gathered, last at InvestigatedAt.
+	Investigations int       `json:"investigations"`
+	InvestigatedAt time.Time `json:"investigated_at,omitzero"`
+	// Prefer and Avoid are what memory says of fixes for this incident.
+	Prefer []runbook.Fix `json:"prefer,omitempty"`
+	Avoid  []runbook.Fix `json:"avoid,omitempty"`
 	// Tokens counts what language models read and wrote for this incident.
 	Tokens int `json:"tokens"`
 	// Proposal is the latest one. It can be decided only while the state is awaiting_approval.
@@ -145,6 +152,24 @@ type Incident struct {
 // MaxListed is how many alerts come with an incident.
 const MaxListed = 1000
 
+// OwnService is the name under which Agent 99 reports its own telemetry.
+const OwnService = "agent99"
+
+// Own reports whether the incident is about Agent 99 itself.
+func (s Summary) Own() bool { return len(s.Services) == 1 && s.Services[0] == OwnService }
+
+// LeadRight reports whether the top hypothesis proved right, once a person or a verified fix has shown it.
+func (i *Incident) LeadRight() (right, known bool) {
+	switch {
+	case i.Lead == nil:
+		return false, false
+	case i.Closure != nil && i.Closure.Service != "":
+		return i.Closure.Service == i.Lead.Service, true
+	default:
+		return i.Outcome == Verified, i.Outcome == Verified || i.Outcome == Failed
+	}
+}
+
 // Scope is what the incident's runbooks may touch.
 func (i *Incident) Scope() runbook.Scope {
 	return runbook.Scope{Environment: i.Environment, Services: i.Services}
@@ -156,6 +181,8 @@ type Member struct {
 	// Reason says why it joined.
 	Reason   string    `json:"reason"`
 	JoinedAt time.Time `json:"joined_at"`
+	// ResolvedAt is when its resolve arrived, which can be minutes after EndsAt.
+	ResolvedAt time.Time `json:"resolved_at,omitzero"`
 }
 
 // Revision is a change to a brief that people may already have read.

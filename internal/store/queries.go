@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+type connection interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// queries holds the statements that work both alone, on a Store, and inside a Tx.
+type queries struct {
+	read, write connection
+	dialect     *dialect
+}
+
+// writing is q for a statement that both writes and returns rows.
+func (q queries) writing() queries {
+	q.read = q.write
+	return q
+}
+
+func (q queries) exec(ctx context.Context, query string, args ...any) error {
+	_, err := q.count(ctx, query, args...)
+	return err
+}
+
+// count runs a statement and returns how many rows it changed.
+func (q queries) count(ctx context.Context, query string, args ...any) (int64, error) {
+	result, err := q.write.ExecContext(ctx, query, storable(args)...)
+	if err != nil {
+		return 0, fmt.Errorf("write to the database: %w", err)
+	}
+	return result.RowsAffected()
+}
+
+// insert runs head + VALUES rows + tail, in as few statements as is quick.
+func (q queries) insert(ctx context.Context, head string, rows [][]any, tail string) error {
+	// The SQLite driver takes time that grows with the square of a statement's arguments.
+	for chunk := range slices.Chunk(rows, 20) {
+		var (
+			tuples []string
+			args   []any
+		)
+		for _, row := range chunk {
+			marks := make([]string, len(row))
+			for i := range row {
+				marks[i] = fmt.Sprintf("$%d", len(args)+i+1)
+			}
+			args = append(args, row...)
+			tuples = append(tuples, "("+strings.Join(marks, ", ")+")")
+		}
+		if err := q.exec(ctx, head+" VALUES "+strings.Join(tuples, ", ")+" "+tail, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// list runs a query, and scans each row into the places that fields gives.
+func list[T any](ctx context.Context, q queries, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := q.read.QueryContext(ctx, query, storable(args)...)
+	if err != nil {
+		return nil, fmt.Errorf("query the database: %w", err)
+	}
+	defer rows.Close()
+	items := []T{}
+	for rows.Next() {
+		var item T
+		if err := rows.Scan(fields(&item)...); err != nil {
+			return nil, fmt.Errorf("read a row: %w", err)
+		}
+		items = append(items, item)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, fmt.Errorf("query the database: %w", err)
+	}
+	return items, nil
+}
+
+// first is list for one row. With no row it returns the zero value and false.
+func first[T any](ctx context.Context, q queries, fields func(*T) []any, query string, args ...any) (item T, found bool, err error) {
+	items, err := list(ctx, q, fields, query, args...)
+	if len(items) == 0 {
+		return item, false, err
+	}
+	return items[0], true, nil
+}
+
+// scalar returns the one value that a query selects, or the zero value when there is no row.
+func scalar[T any](ctx context.Context, q queries, query string, args ...any) (T, error) {
+	value, _, err := first(ctx, q, plain[T], query, args...)
+	return value, err
+}
+
+// plain and encoded are the fields of a row with one column.
+func plain[T any](v *T) []any   { return []any{v} }
+func encoded[T any](v *T) []any { return []any{asJSON(v)} }
+
+// storable writes times as Unix milliseconds, and drops the bytes that PostgreSQL refuses in text.
+func storable(args []any) []any {
+	for i, arg := range args {
+		switch v := arg.(type) {
+		case string:
+			args[i] = strings.ToValidUTF8(strings.ReplaceAll(v, "\x00", ""), "\uFFFD")
+		case time.Time:
+			if args[i] = v.UnixMilli(); v.IsZero() {
+				args[i] = nil
+			}
+		}
+	}
+	return args
+}
+
+// millis scans what storable made of a time.
+type millis struct{ to *time.Time }
+
+func (m millis) Scan(src any) error {
+	var n sql.NullInt64
+	err := n.Scan(src)
+	if n.Valid {
+		*m.to = time.UnixMilli(n.Int64).UTC()
+	}
+	return err
+}
+
+// jsonColumn stores a value as JSON text. To be scanned into, it must hold a pointer.
+type jsonColumn[T any] struct{ v T }
+
+func asJSON[T any](v T) jsonColumn[T] { return jsonColumn[T]{v} }
+
+func (c jsonColumn[T]) Value() (driver.Value, error) {
+	text, err := json.Marshal(c.v)
+	return string(text), err
+}
+
+func (c jsonColumn[T]) Scan(src any) error {
+	var text sql.Null[[]byte]
+	if err := text.Scan(src); err != nil || !text.Valid {
+		return err
+	}
+	return json.Unmarshal(text.V, c.v)
+}
+
+func newToken() string { return strings.ToLower(rand.Text()[:16]) }
