@@ -13,10 +13,8 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION vector_bits(bytea) RETURNS bit(512) LANGUAGE sql IMMUTABLE AS
-$$ SELECT ('x'::text || encode($1, 'hex'))::bit(512) $$;
-
-CREATE INDEX episode_vectors_nearest ON episode_vectors USING hnsw (vector_bits(vector) bit_hamming_ops);
+ALTER TABLE episode_vectors ADD bits bit(512) GENERATED ALWAYS AS (('x'::text || encode(vector, 'hex'))::bit(512)) STORED;
+CREATE INDEX episode_vectors_nearest ON episode_vectors USING hnsw (bits bit_hamming_ops);
 
 CREATE FUNCTION keep_episode_vector() RETURNS trigger LANGUAGE plpgsql AS
 $$ BEGIN
@@ -35,11 +33,13 @@ RETURNS TABLE (distance int, body text) LANGUAGE plpgsql STABLE
 SET hnsw.ef_search = 100 SET hnsw.iterative_scan = strict_order
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS
-$$ BEGIN
+$$ DECLARE
+    target_bits bit(512) := ('x'::text || encode(target, 'hex'))::bit(512);
+BEGIN
     RETURN QUERY
     SELECT near.apart::int, (SELECT e.body FROM episodes e WHERE e.id = latest.id)
     FROM (
-        SELECT v.vector, vector_bits(v.vector) <~> vector_bits(target) AS apart
+        SELECT v.vector, v.bits <~> target_bits AS apart
         FROM episode_vectors v
         WHERE v.embedder = made_by
           AND (SELECT true FROM episodes e WHERE e.embedder = made_by AND e.vector = v.vector ORDER BY e.id DESC LIMIT 1)
