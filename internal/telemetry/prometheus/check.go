@@ -1,0 +1,151 @@
+package prometheus
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/agent99/agent99/internal/telemetry"
+)
+
+// maxCheckSeries keeps a check readable for the person or the model that asked.
+const maxCheckSeries = 200
+
+// Check reads every metric of one service, or its requests by operation when asked for traces. It
+// makes a second call only when no Gather has surveyed the range.
+func (s *Source) Check(ctx context.Context, env telemetry.Environment, c telemetry.Check) (*telemetry.Data, error) {
+	if c.Signal != telemetry.Metrics && c.Signal != telemetry.Traces {
+		return nil, fmt.Errorf("read %s from Prometheus: %w", c.Signal, telemetry.ErrUnsupported)
+	}
+	data := &telemetry.Data{Source: "Prometheus", Range: c.Range}
+	sv := s.gathered.Load()
+	if sv == nil || c.Range.To.Sub(sv.end).Abs() > sv.span {
+		var err error
+		if sv, err = s.survey(ctx, c.Range); err != nil {
+			return nil, err
+		}
+		data.Calls = append(data.Calls, sv.call)
+	}
+	v := s.newView(sv, env).along(c.Range)
+	t, g := newTraffic(v), newGauges(v)
+	b := batch{"requests of " + c.Service + " by operation", t.operationTerms(c.Service)}
+	if c.Signal == telemetry.Metrics {
+		b = batch{"metrics of " + c.Service, slices.Concat(t.serviceTerms(c.Service), g.anyMetricTerms(c), g.ownTerms())}
+	}
+	answers := v.run(ctx, b)
+	if len(answers) == 0 {
+		return nil, fmt.Errorf("read the operations of %s from Prometheus: %w", c.Service, telemetry.ErrUnsupported)
+	}
+	if answers[0].err != nil {
+		return nil, answers[0].problem()
+	}
+	note(data, answers)
+	t.report(data)
+	g.report(data)
+	data.Series = slices.DeleteFunc(data.Series, func(series telemetry.Series) bool {
+		return series.Service != c.Service || !strings.Contains(strings.ToLower(series.Metric), strings.ToLower(c.Match))
+	})
+	if n := len(data.Series); n > maxCheckSeries {
+		data.Series = data.Series[:maxCheckSeries]
+		data.BlindSpots = append(data.BlindSpots, fmt.Sprintf("Only %d of the %d series of %s are shown; a match narrows them.", maxCheckSeries, n, c.Service))
+	}
+	return data, nil
+}
+
+// selecting returns matchers of which each selects series of service, and no two the same label.
+func (v *view) selecting(service string) []string {
+	values := map[string][]string{}
+	for _, g := range v.groups {
+		name, value := v.naming(g)
+		if job := label(g, "job"); slices.Contains(v.joinedJobs, job) {
+			name, value = "job", job
+		}
+		if v.nameByLabels(g) == service && name != "" {
+			values[name] = append(values[name], value)
+		}
+	}
+	var matchers []string
+	for _, name := range v.byService {
+		if len(values) == 0 { // The survey did not meet it, so any label may name it.
+			matchers = append(matchers, matcher(name, "=", service))
+		} else if len(values[name]) > 0 {
+			matchers = append(matchers, matcher(name, "=~", anyOf(values[name]...)))
+		}
+	}
+	return matchers
+}
+
+// selections split a family's series of service among matchers that do not overlap.
+func (v *view) selections(f *family, service string, by []string) []selection {
+	if f.tier == serviceGraph {
+		return []selection{{f, []string{matcher("server", "=", service)}, by}}
+	}
+	var all []selection
+	var others []string
+	for _, m := range v.selecting(service) {
+		all = append(all, selection{f, append(slices.Clone(others), m), by})
+		name, rest, _ := strings.Cut(m, "=")
+		if !strings.HasPrefix(rest, "~") {
+			rest = "=" + rest
+		}
+		others = append(others, name+"!"+rest)
+	}
+	return all
+}
+
+func (t *traffic) serviceTerms(service string) []term {
+	terms := t.ownTerms(requests, errorRatio, p50, p99)
+	for _, f := range t.heldFamilies(false) {
+		for _, s := range t.selections(f, service, t.flowLabels(f)) {
+			terms = append(terms, t.termsOf(s, requests, failures, p50, p99)...)
+		}
+	}
+	return terms
+}
+
+func (t *traffic) operationTerms(service string) []term {
+	var terms []term
+	for _, f := range t.heldFamilies(false) {
+		if f.operation == "" {
+			continue
+		}
+		for _, s := range t.selections(f, service, append(slices.Clone(t.byService), f.operation)) {
+			s.matchers = append(s.matchers, f.operation+`!=""`)
+			terms = append(terms, t.termsOf(s, requests, failures, p99)...)
+		}
+	}
+	return terms
+}
+
+// anyMetricTerms read the service's metrics of any name, each summed over its series. Those that
+// end in _total are counters. The parts of histograms mean little alone and are left out.
+func (g *gauges) anyMetricTerms(c telemetry.Check) []term {
+	const name = model.MetricNameLabel
+	by := append(slices.Clone(g.byService), "metric")
+	matching := matcher(name, "=~", "(?i).*"+regexp.QuoteMeta(c.Match)+".*")
+	var terms []term
+	for _, service := range g.selecting(c.Service) {
+		// Functions drop the name, so it is copied to a label first.
+		named := func(kind string) string {
+			return fmt.Sprintf(`label_replace(%s, "metric", "$1", %q, "(.*)")`, selector("", service, matching, kind, g.matchers(false)), name)
+		}
+		levels := named(matcher(name, "!~", ".*_(total|bucket|sum|created|info|(seconds|milliseconds|bytes|duration|latency)_count)|scrape_.*|up|ALERTS.*"))
+		rates := fmt.Sprintf("rate(%s[%s:%s])", named(matcher(name, "=~", ".*_total")), duration(g.window("")), duration(g.usualInterval()))
+		for _, expr := range []string{levels, rates} {
+			terms = append(terms, term{aggregate("sum", by, g.scoped(expr)), func(labels model.Metric, values curve) {
+				metric := label(labels, "metric")
+				if !model.LegacyValidation.IsValidMetricName(metric) {
+					return
+				}
+				matchers, by := g.pinned(labels, g.byService...)
+				one := resource{metric: metric, counter: expr == rates}
+				g.record(g.nameByLabels(labels), metric, values, aggregate("sum", by, g.scoped(g.read(one, matchers...))))
+			}})
+		}
+	}
+	return append(terms, g.upTerm())
+}
