@@ -2,13 +2,20 @@ package runbook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/telemetry"
 )
+
+// Self is Agent 99's own service name. Its alerts about itself must never end in its own restart.
+const Self = "agent99"
+
+const planTimeout = 15 * time.Second
 
 // Catalog is the allowlist: it decides which runbook may answer a brief, and on which target.
 type Catalog struct {
@@ -22,6 +29,11 @@ func NewCatalog(inventory Inventory) *Catalog { return &Catalog{inventory: inven
 type Scope struct {
 	Environment telemetry.Environment
 	Services    []string
+}
+
+func (s Scope) holds(b Binding) bool {
+	return slices.Contains(s.Services, b.Service) ||
+		slices.ContainsFunc(b.For, func(name string) bool { return name == "*" || slices.Contains(s.Services, name) })
 }
 
 // Fix is a runbook on a service.
@@ -56,26 +68,38 @@ type Entry struct {
 	Description string        `json:"description"`
 }
 
-var builtIn = []Entry{
-	{Fix{Runbook: Restart}, []brief.Cause{brief.Crash, brief.CPU, brief.Memory, brief.ExhaustedPool, brief.SlowDependency, brief.NoisyNeighbour}, "Restart the service"},
-	{Fix{Runbook: Rollback}, []brief.Cause{brief.BadDeploy}, "Go back to the previous version"},
-	{Fix{Runbook: Scale}, []brief.Cause{brief.Load}, "Add replicas"},
+func (b Binding) allowed() []Definition {
+	switch {
+	case strings.EqualFold(b.Service, Self):
+		return nil
+	case b.Runbooks == nil:
+		return BuiltIn
+	}
+	return b.Runbooks
 }
 
-func (c *Catalog) inScope(s Scope) []Binding {
-	return slices.DeleteFunc(slices.Clone(c.inventory.Bindings(s.Environment)), func(b Binding) bool {
-		return !slices.Contains(s.Services, b.Service) &&
-			!slices.ContainsFunc(b.For, func(name string) bool { return name == "*" || slices.Contains(s.Services, name) })
-	})
+func (b Binding) allows(id ID) bool {
+	return slices.ContainsFunc(b.allowed(), func(d Definition) bool { return d.ID == id })
+}
+
+func (c *Catalog) binding(env telemetry.Environment, service string) (Binding, bool) {
+	for _, b := range c.inventory.Bindings(env) {
+		if b.Service == service {
+			return b, true
+		}
+	}
+	return Binding{}, false
 }
 
 // Allowed lists the runbooks that an incident may run.
 func (c *Catalog) Allowed(s Scope) []Entry {
 	var entries []Entry
-	for _, b := range c.inScope(s) {
-		for _, e := range builtIn {
-			e.Service = b.Service
-			entries = append(entries, e)
+	for _, b := range c.inventory.Bindings(s.Environment) {
+		if !s.holds(b) {
+			continue
+		}
+		for _, d := range b.allowed() {
+			entries = append(entries, Entry{Fix{d.ID, b.Service}, d.Causes, d.Description})
 		}
 	}
 	return entries
@@ -85,55 +109,82 @@ func (c *Catalog) Allowed(s Scope) []Entry {
 func (c *Catalog) Propose(ctx context.Context, r Request) Answer {
 	top, ok := r.Brief.Top()
 	if !ok || r.Brief.Verdict != brief.Likely {
-		return Answer{Refusal: "The evidence does not single out a cause."}
+		return Answer{Refusal: unsettled(r.Brief)}
 	}
-	for _, e := range c.Allowed(r.Scope) {
-		if e.Service != top.Service || !slices.Contains(e.Causes, top.Cause) || slices.Contains(r.Avoid, e.Fix) {
+	if strings.EqualFold(top.Service, Self) {
+		return Answer{Refusal: "The cause is in Agent 99, which never acts on itself."}
+	}
+	b, configured := c.binding(r.Scope.Environment, top.Service)
+	if !configured {
+		return Answer{Refusal: noTarget(r.Scope, top)}
+	}
+	candidates := candidates(b, top.Cause, r.Prefer)
+	switch {
+	case len(candidates) == 0:
+		return Answer{Refusal: notAllowed(r.Scope, b, top)}
+	case !r.Scope.holds(b):
+		return Answer{Refusal: outOfScope(r.Scope, b)}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, planTimeout)
+	defer cancel()
+	var reasons []string
+	for _, id := range candidates {
+		if slices.Contains(r.Avoid, Fix{id, b.Service}) {
+			reasons = append(reasons, fmt.Sprintf("%s on %s is left out, because it did not help before.", id, b.Service))
 			continue
 		}
-		p := Proposal{
-			Incident: r.Incident, Runbook: e.Runbook, Service: e.Service, Environment: r.Scope.Environment,
-			Reason: top.Statement, ProposedAt: r.Now, ExpiresAt: r.Now.Add(r.Expiry),
-		}
-		target, err := c.Target(p)
+		plan, err := b.Target.Plan(ctx, id)
 		if err == nil {
-			p.Plan, err = target.Plan(ctx, e.Runbook)
+			p := Proposal{
+				Incident: r.Incident, Runbook: id, Service: b.Service, Environment: r.Scope.Environment, Plan: plan,
+				Reason: top.Statement, ProposedAt: r.Now, ExpiresAt: r.Now.Add(r.Expiry),
+			}.Sealed()
+			return Answer{Proposal: &p}
 		}
-		if err != nil {
-			return Answer{Refusal: fmt.Sprintf("%s on %s could not be planned: %v.", e.Runbook, e.Service, err)}
+		reasons = append(reasons, fmt.Sprintf("%s on %s could not be planned: %v.", id, b.Service, err))
+		if !errors.Is(err, ErrUnsupported) {
+			break // A platform that does not answer is no reason to offer the second-best fix.
 		}
-		p = p.Sealed()
-		return Answer{Proposal: &p}
 	}
-	return Answer{Refusal: fmt.Sprintf("No allowed runbook fixes %s on %s.", top.Cause.Label(), top.Service)}
+	return Answer{Refusal: strings.Join(reasons, " ")}
+}
+
+// beyondWorkloads are the causes that lie outside a service's containers. Only a runbook that is
+// declared for one of them can answer it, whatever helped in a similar incident.
+var beyondWorkloads = []brief.Cause{brief.ThirdParty, brief.Certificate, brief.ConfigChange, brief.BadThreshold, brief.Disk}
+
+// candidates lists the runbooks to try: the preferred ones, then the others for the cause.
+func candidates(b Binding, cause brief.Cause, prefer []Fix) []ID {
+	declared := fixing(b.allowed(), cause)
+	var ids []ID
+	for _, f := range prefer {
+		fits := slices.Contains(declared, f.Runbook) || !slices.Contains(beyondWorkloads, cause)
+		if f.Service == b.Service && b.allows(f.Runbook) && fits && !slices.Contains(ids, f.Runbook) {
+			ids = append(ids, f.Runbook)
+		}
+	}
+	return append(ids, slices.DeleteFunc(declared, func(id ID) bool { return slices.Contains(ids, id) })...)
+}
+
+func fixing(definitions []Definition, cause brief.Cause) []ID {
+	var ids []ID
+	for _, d := range definitions {
+		if slices.Contains(d.Causes, cause) {
+			ids = append(ids, d.ID)
+		}
+	}
+	return ids
 }
 
 // Target returns the target that carries out p. It fails with ErrChanged if the config no longer allows p.
 func (c *Catalog) Target(p Proposal) (Target, error) {
-	for _, b := range c.inventory.Bindings(p.Environment) {
-		if b.Service == p.Service {
-			return b.Target, nil
-		}
+	b, ok := c.binding(p.Environment, p.Service)
+	if !ok {
+		return nil, Changed("%s is no longer a target in the config", p.Service)
 	}
-	return nil, fmt.Errorf("%w: %s is no longer a target in the config", ErrChanged, p.Service)
-}
-
-// Observe asks the platforms about the targets of an environment. A target that does not answer is a blind spot.
-func (c *Catalog) Observe(ctx context.Context, s Scope, r telemetry.Range) *telemetry.Data {
-	data := &telemetry.Data{}
-	for _, b := range c.inventory.Bindings(s.Environment) {
-		seen, err := b.Target.Observe(ctx, r)
-		if err != nil {
-			data.BlindSpots = append(data.BlindSpots, fmt.Sprintf("The state of %s could not be read: %v.", b.Service, err))
-		}
-		for _, w := range seen.Workloads {
-			w.Service = b.Service
-			data.Workloads = append(data.Workloads, w)
-		}
-		for _, change := range seen.Changes {
-			change.Service = b.Service
-			data.Changes = append(data.Changes, change)
-		}
+	if !b.allows(p.Runbook) {
+		return nil, Changed("the config no longer allows %s on %s", p.Runbook, p.Service)
 	}
-	return data
+	return b.Target, nil
 }

@@ -39,6 +39,7 @@ type Target interface {
 	Run(ctx context.Context, p Proposal, begin func(context.Context) error) error
 	// Happened looks at the target after a Run that called begin and was cut short or failed. It
 	// waits out an action that may still be under way, and completes one that was left half done.
+	// If completing it fails for good, the error is ErrFailed.
 	Happened(ctx context.Context, p Proposal) (Finding, error)
 }
 
@@ -96,8 +97,10 @@ type Proposal struct {
 type Binding struct {
 	Service string
 	// For lists other services, or "*", whose incidents may also touch this target.
-	For    []string
-	Target Target
+	For []string
+	// Runbooks are the ones allowed, in the order that they are tried. Nil allows the built-in ones.
+	Runbooks []Definition
+	Target   Target
 }
 
 // Inventory lists the targets of one environment.

@@ -1,0 +1,101 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/agent99/agent99/internal/runbook"
+)
+
+// The labels on containers that a runbook created.
+const (
+	proposalLabel = "agent99.proposal"
+	// rollbackLabel holds the image's id, so that a tool which copies labels to the next deploy does not hide that deploy.
+	rollbackLabel = "agent99.rolled-back-to"
+)
+
+func rolledBack(c Container) bool { return c.Config.Labels[rollbackLabel] == c.Image }
+
+func (t *Target) planRollback(ctx context.Context, members []Container) (runbook.Plan, error) {
+	c := members[0]
+	switch {
+	case rolledBack(c):
+		return runbook.Plan{}, runbook.Unsupported("it was already rolled back, and the version before is the one that was taken away")
+	case c.HostConfig.AutoRemove:
+		return runbook.Plan{}, runbook.Unsupported("it runs with --rm, so it could not be put back if the rollback failed")
+	case slices.ContainsFunc(members, func(other Container) bool { return other.Image != c.Image }):
+		return runbook.Plan{}, runbook.Unsupported("its replicas run different images")
+	}
+	log, err := t.history(ctx)
+	if err != nil {
+		return runbook.Plan{}, err
+	}
+	old, found, err := t.previous(ctx, log, c)
+	switch {
+	case err != nil:
+		return runbook.Plan{}, err
+	case !found:
+		return runbook.Plan{}, runbook.Unsupported("the host has no image of %s older than the one that runs", repository(c.Config.Image))
+	case old.id == "":
+		return runbook.Plan{}, runbook.Unsupported("the previous image, %s, is no longer on the host", old.name)
+	case old.id == c.Image:
+		return runbook.Plan{}, runbook.Unsupported("the container before it ran the same image")
+	}
+	action := fmt.Sprintf("Roll back %s from image %s to %s", names(members), c.Config.Image, old.name)
+	if old.inferred {
+		action += " (the newest older image on the host; the engine has no record of what ran before)"
+	}
+	pinned := identify(members)
+	pinned.Image = old.id
+	return runbook.Plan{Action: action, Params: runbook.Params{Identity: pinned.String(), FromVersion: c.Config.Image, ToVersion: old.name}}, nil
+}
+
+func (t *Target) rollBack(ctx context.Context, p runbook.Proposal, pinned identity) error {
+	// The name reads better in `docker ps`, but only the id was approved.
+	image := pinned.Image
+	if named, err := t.api.ImageInspect(ctx, p.Params.ToVersion); err == nil && named.ID == pinned.Image {
+		image = p.Params.ToVersion
+	}
+	for _, was := range pinned.Containers {
+		r := Replacement{ID: was.ID, Name: was.Name, Key: p.Hash, Image: image, Labels: map[string]string{proposalLabel: p.Hash, rollbackLabel: pinned.Image}}
+		if err := t.Replace(ctx, r); err != nil {
+			return err
+		}
+		if made, err := t.made(ctx, p, was.Name); err != nil {
+			return err
+		} else if !made {
+			return runbook.Failed("someone else removed or replaced %s", was.Name)
+		}
+	}
+	return nil
+}
+
+// made reports whether p created a container that has one of these names.
+func (e *engine) made(ctx context.Context, p runbook.Proposal, names ...string) (bool, error) {
+	for _, name := range names {
+		c, found, err := e.inspect(ctx, name)
+		if err != nil || found && c.Config.Labels[proposalLabel] == p.Hash {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+func (t *Target) finishRollback(ctx context.Context, p runbook.Proposal, pinned identity) (runbook.Finding, error) {
+	first := pinned.Containers[0]
+	// In this order, since a rename that is under way turns the one into the other.
+	begun, err := t.made(ctx, p, Replacement{Name: first.Name, Key: p.Hash}.draft(), first.Name)
+	if err != nil {
+		return runbook.CannotTell, err
+	}
+	if begun {
+		return finished(t.rollBack(ctx, p, pinned))
+	}
+	// No copy is there. Either none was made, or one failed and the old container was started again.
+	c, found, err := t.inspect(ctx, first.ID)
+	if err != nil || !found || c.RestartCount == 0 && c.State.StartedAt != first.StartedAt {
+		return runbook.CannotTell, err
+	}
+	return runbook.NotDone, nil
+}
