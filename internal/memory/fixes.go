@@ -29,7 +29,7 @@ func adviseFixes(b brief.Brief, alike precedents, now time.Time) Advice {
 	recent := func(p precedent) bool { return p.EndedAt.After(now.AddDate(0, 0, -recentDays)) }
 	for _, fix := range fixesOn(top.Service, alike) {
 		worked := alike.where(func(p precedent) bool {
-			return p.Fix == fix && p.Outcome == incident.Verified && p.Service == top.Service && (p.Cause == top.Cause || vague(p.Cause))
+			return p.Fix == fix && p.Outcome == incident.Verified && p.Service == top.Service && p.Cause == top.Cause
 		})
 		// A failure on what proved to be another fault says nothing of this one, unless the two cannot be told apart.
 		failed := alike.where(func(p precedent) bool {

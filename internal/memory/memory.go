@@ -81,7 +81,6 @@ const (
 	// A few words share little with a whole episode, so a search takes far weaker matches than a brief.
 	minSearchSimilarity = 0.1
 	maxSearchResults    = 50
-	maxSearchText       = 4000
 	// vectorError is how far a vector's estimate may fall short of the true similarity: over two standard errors.
 	vectorError = 0.12
 	// embedTimeout is all that a brief will wait for a remote embedder.
@@ -90,7 +89,7 @@ const (
 
 // Search returns up to n episodes, at most 50, whose symptoms match some words, best first.
 func (m *Memory) Search(ctx context.Context, text string, n int) ([]Match, error) {
-	text = strings.ToValidUTF8(text[:min(len(text), maxSearchText)], "")
+	text = clip(text, maxText)
 	words := textFeatures(text)
 	if !m.enabled || n <= 0 || len(words) == 0 {
 		return []Match{}, nil

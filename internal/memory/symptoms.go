@@ -45,22 +45,30 @@ func symptomsOf(b *brief.Brief, alerts []alert.Alert) Symptoms {
 }
 
 func withSign(signs []Sign, service, name string) []Sign {
-	sign := Sign{Service: clip(service), Name: clip(name)}
+	sign := Sign{Service: clip(service, maxSignText), Name: clip(name, maxSignText)}
 	if name == "" || len(signs) == maxSigns || slices.Contains(signs, sign) {
 		return signs
 	}
 	return append(signs, sign)
 }
 
-func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxSignText)], "") }
+func clip(text string, size int) string { return strings.ToValidUTF8(text[:min(len(text), size)], "") }
 
 func (s Symptoms) empty() bool { return len(s.Alerts)+len(s.Evidence) == 0 }
+
+// maxText fits the 512 tokens of small embedding models. A text that a server refused would hold up its batch for good.
+const maxText = 1200
 
 // text is what a remote embedder reads. It is sorted, so that the order of arrival does not matter.
 func (s Symptoms) text() string {
 	var lines []string
-	for _, sign := range slices.Concat(s.Alerts, s.Evidence) {
-		lines = append(lines, cmp.Or(sign.Service, "unknown service")+": "+sign.Name)
+	room := maxText
+	for _, sign := range slices.Concat(s.Evidence, s.Alerts) {
+		line := cmp.Or(sign.Service, "unknown service") + ": " + sign.Name
+		if room -= len(line) + 1; room < 0 {
+			break
+		}
+		lines = append(lines, line)
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "\n")
