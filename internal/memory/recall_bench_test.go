@@ -85,6 +85,9 @@ func BenchmarkRecall(b *testing.B) {
 		b.Run(s.name+"/consult", func(b *testing.B) {
 			percentiles(b, func() { s.consult(randomFault(random)) })
 		})
+		b.Run(s.name+"/novel", func(b *testing.B) {
+			percentiles(b, func() { s.consult(seen([]memory.Sign{{Service: fmt.Sprint("new", random.Int()), Name: "errors up"}})) })
+		})
 		b.Run(s.name+"/search", func(b *testing.B) {
 			percentiles(b, func() {
 				_, err := s.Search(b.Context(), fmt.Sprintf("service%d memory", random.IntN(200)), 5)

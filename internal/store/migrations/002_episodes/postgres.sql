@@ -25,9 +25,8 @@ END $$;
 CREATE TRIGGER episode_vector_written AFTER INSERT OR UPDATE ON episodes
 FOR EACH ROW WHEN (NEW.vector IS NOT NULL) EXECUTE FUNCTION keep_episode_vector();
 
--- The n nearest vectors that still have an episode, with all that tie for last place, give the n
--- nearest episodes. It is a function so that its settings cost no round trip: they make the plan
--- independent of statistics, and let the index scan go on past vectors whose episodes are forgotten.
+-- It is a function so that its settings cost no round trip: they make the plan independent of
+-- statistics, and let the index scan go on past vectors whose episodes are forgotten.
 CREATE FUNCTION nearest_episodes(made_by text, target bytea, radius int, n int)
 RETURNS TABLE (distance int, body text) LANGUAGE plpgsql STABLE
 SET hnsw.ef_search = 100 SET hnsw.iterative_scan = strict_order
@@ -35,18 +34,37 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET j
 SET plan_cache_mode = force_generic_plan AS
 $$ DECLARE
     target_bits bit(512) := ('x'::text || encode(target, 'hex'))::bit(512);
+    -- The index can miss a whole cluster, and what it returns instead is far off. Within this
+    -- distance (a similarity of 0.7) it has found the right one.
+    trusted CONSTANT int := 128;
+    vectors bigint[];
+    reach   int;
 BEGIN
-    RETURN QUERY
-    SELECT near.apart::int, (SELECT e.body FROM episodes e WHERE e.id = latest.id)
-    FROM (
-        SELECT v.vector, v.bits <~> target_bits AS apart
+    -- The n nearest vectors that still have an episode, with all that tie for last place, hold the n nearest episodes.
+    WITH near AS (
+        SELECT v.id, v.vector, v.bits <~> target_bits AS apart
         FROM episode_vectors v
         WHERE v.embedder = made_by
           AND (SELECT true FROM episodes e WHERE e.embedder = made_by AND e.vector = v.vector ORDER BY e.id DESC LIMIT 1)
         ORDER BY apart FETCH FIRST n ROWS WITH TIES
+    )
+    SELECT ARRAY(SELECT id FROM near), (
+        SELECT apart FROM near, LATERAL (SELECT FROM episodes e WHERE e.embedder = made_by AND e.vector = near.vector LIMIT n) latest
+        ORDER BY apart OFFSET n - 1 LIMIT 1
+    ) INTO vectors, reach;
+
+    -- Otherwise the index has only shown how far to look, and a scan gives the exact answer.
+    IF reach IS NULL OR reach > trusted THEN
+        vectors := ARRAY(SELECT id FROM episode_vectors WHERE bits <~> target_bits <= least(reach, radius));
+    END IF;
+
+    RETURN QUERY
+    SELECT near.apart, (SELECT e.body FROM episodes e WHERE e.id = latest.id)
+    FROM unnest(vectors) candidate, LATERAL (
+        SELECT v.embedder, v.vector, (v.bits <~> target_bits)::int AS apart FROM episode_vectors v WHERE v.id = candidate LIMIT 1
     ) near, LATERAL (
         SELECT e.id FROM episodes e WHERE e.embedder = made_by AND e.vector = near.vector ORDER BY e.id DESC LIMIT n
     ) latest
-    WHERE near.apart <= radius
+    WHERE near.embedder = made_by AND near.apart <= least(reach, radius)
     ORDER BY near.apart, latest.id DESC LIMIT n;
 END $$;
