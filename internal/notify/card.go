@@ -32,6 +32,7 @@ type Card struct {
 	AlertCount   int                   `json:"alert_count"`
 	OpenedAt     time.Time             `json:"opened_at"`
 	RecurrenceOf incident.ID           `json:"recurrence_of,omitzero"`
+	MergedInto   incident.ID           `json:"merged_into,omitzero"`
 	Link         string                `json:"link,omitempty"`
 
 	Summary      string        `json:"summary,omitempty"`
@@ -90,7 +91,7 @@ func (a Announcement) Card() Card {
 	c := Card{
 		Incident: i.ID, Title: i.Title, State: i.State, Outcome: i.Outcome, Status: status(i),
 		Severity: i.Severity, Environment: i.Environment, Services: append([]string{}, i.Services...),
-		AlertCount: i.AlertCount, OpenedAt: i.OpenedAt, RecurrenceOf: i.RecurrenceOf, Link: a.Link,
+		AlertCount: i.AlertCount, OpenedAt: i.OpenedAt, RecurrenceOf: i.RecurrenceOf, MergedInto: i.MergedInto, Link: a.Link,
 		Proposal: i.Proposal, Decision: i.Decision, MTTRSeconds: i.MTTR().Seconds(),
 		NeedsPerson: i.NeedsPerson(), Closure: i.Closure, Postmortem: i.Postmortem,
 	}
@@ -145,8 +146,8 @@ func cite(b *brief.Brief, ids []string, limit int, against bool) []Citation {
 func status(i *incident.Incident) string {
 	mttr := i.MTTR().Round(time.Second)
 	switch {
-	case i.Outcome == "merged":
-		return "Merged"
+	case i.Outcome == incident.Merged:
+		return "Merged into " + i.MergedInto.String()
 	case i.Outcome == incident.Verified:
 		return fmt.Sprintf("Verified, MTTR %s", mttr)
 	case i.Outcome == incident.SelfHealed:

@@ -29,6 +29,8 @@ func TestStatusAndEventName(t *testing.T) {
 	closed.ClosedAt = closed.EndedAt
 	healed := notifytest.Verified()
 	healed.State, healed.Outcome = incident.Recovered, incident.SelfHealed
+	merged := notifytest.Opened()
+	merged.State, merged.Outcome, merged.MergedInto = incident.Done, incident.Merged, 3
 	for _, tc := range []struct {
 		incident      *incident.Incident
 		status, event string
@@ -39,6 +41,7 @@ func TestStatusAndEventName(t *testing.T) {
 		{notifytest.Verified(), "Verified, MTTR 1m44s", "incident.done"},
 		{notifytest.Escalated(), "Escalated", "incident.escalated"},
 		{closed, "Escalated, now closed", "incident.closed"},
+		{merged, "Merged into INC-0003", "incident.merged"},
 		{healed, "Recovered by itself after 1m44s", "incident.recovered"},
 	} {
 		event, _ := notify.Announcement{Incident: tc.incident}.NextEvent("")

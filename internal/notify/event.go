@@ -53,6 +53,9 @@ func (c Card) milestone() string {
 }
 
 func eventName(i *incident.Incident) string {
+	if i.Outcome == incident.Merged {
+		return "incident.merged"
+	}
 	switch i.State {
 	case incident.Intake, incident.Recall, incident.Investigate, incident.Propose:
 		return "incident.investigate"
