@@ -69,6 +69,14 @@ func (e *engine) blueprint(ctx context.Context, c Container) (blueprint, error) 
 	return b, nil
 }
 
+// imageRef prefers an image's name, which reads better in `docker ps`, unless the name has moved to another image.
+func (e *engine) imageRef(ctx context.Context, name, id string) string {
+	if named, err := e.api.ImageInspect(ctx, name); err == nil && named.ID == id {
+		return name
+	}
+	return id
+}
+
 func dropIfEqual[T any](setting *T, ofImage T) {
 	if reflect.DeepEqual(*setting, ofImage) {
 		var unset T

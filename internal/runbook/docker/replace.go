@@ -25,9 +25,10 @@ type Replacement struct {
 	// ID and Name are those of the container to replace.
 	ID, Name string
 	// Key sets this replacement apart from others of the same container.
-	Key   string
-	Image string
-	// Labels are set on the copy. An empty value removes one.
+	Key string
+	// ImageID is the image to run. Image is its name, which is used only while it still means that id.
+	Image, ImageID string
+	// Labels are set on the copy.
 	Labels map[string]string
 	// Unchecked keeps the copy even if it does not stay up.
 	Unchecked bool
@@ -69,16 +70,11 @@ func (t *Target) takeOver(ctx context.Context, old Container, r Replacement) err
 		return err
 	}
 	b.keepVolumes(old)
-	b.config.Image = r.Image
+	b.config.Image = t.imageRef(ctx, r.Image, r.ImageID)
 	if b.config.Labels[imageLabel] != "" {
-		img, err := t.api.ImageInspect(ctx, r.Image)
-		if err != nil {
-			return outcome("inspect image "+r.Image, err)
-		}
-		b.config.Labels[imageLabel] = img.ID
+		b.config.Labels[imageLabel] = r.ImageID
 	}
 	maps.Copy(b.config.Labels, r.Labels)
-	maps.DeleteFunc(b.config.Labels, func(k, v string) bool { _, given := r.Labels[k]; return given && v == "" })
 	next, err := t.create(ctx, r.draft(), b)
 	if err != nil {
 		return err

@@ -52,13 +52,11 @@ func (t *Target) planRollback(ctx context.Context, members []Container) (runbook
 }
 
 func (t *Target) rollBack(ctx context.Context, p runbook.Proposal, pinned identity) error {
-	// The name reads better in `docker ps`, but only the id was approved.
-	image := pinned.Image
-	if named, err := t.api.ImageInspect(ctx, p.Params.ToVersion); err == nil && named.ID == pinned.Image {
-		image = p.Params.ToVersion
-	}
 	for _, was := range pinned.Containers {
-		r := Replacement{ID: was.ID, Name: was.Name, Key: p.Hash, Image: image, Labels: map[string]string{proposalLabel: p.Hash, rollbackLabel: pinned.Image}}
+		r := Replacement{
+			ID: was.ID, Name: was.Name, Key: p.Hash, Image: p.Params.ToVersion, ImageID: pinned.Image,
+			Labels: map[string]string{proposalLabel: p.Hash, rollbackLabel: pinned.Image},
+		}
 		if err := t.Replace(ctx, r); err != nil {
 			return err
 		}

@@ -76,9 +76,7 @@ func (t *Target) scale(ctx context.Context, p runbook.Proposal, pinned identity)
 		if err != nil {
 			return err
 		}
-		if named, err := t.api.ImageInspect(ctx, b.config.Image); err != nil || named.ID != model.Image {
-			b.config.Image = model.Image // The tag has moved on, and scaling must not deploy.
-		}
+		b.config.Image = t.imageRef(ctx, b.config.Image, model.Image)
 		b.config.Labels[numberLabel], b.config.Labels[proposalLabel] = strconv.Itoa(pinned.FirstNumber+i), p.Hash
 		for _, endpoint := range b.networks {
 			if own := slices.Index(endpoint.Aliases, was.Name); own >= 0 {
