@@ -2,8 +2,10 @@ package prometheus
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/agent99/agent99/internal/telemetry"
 )
@@ -53,8 +55,7 @@ func (t *traffic) flows() []flow {
 	})
 }
 
-// settle returns a flow's figures with each request counted once, and the queries of the busiest
-// reading. It is nil when no reading counts requests.
+// settle returns a flow's figures with each request counted once. It is nil when no reading counts requests.
 func (t *traffic) settle(fl flow) *reading {
 	readings := bestTier(t.readings[fl])
 	if len(readings) == 0 {
@@ -63,8 +64,7 @@ func (t *traffic) settle(fl flow) *reading {
 	slices.SortFunc(readings, func(a, b *reading) int {
 		return slices.Index(t.families, a.family) - slices.Index(t.families, b.family)
 	})
-	busiest := slices.MaxFunc(readings, func(a, b *reading) int { return cmp.Compare(a.curves[requests].total(), b.curves[requests].total()) })
-	settled := &reading{query: busiest.query}
+	settled := &reading{query: sideBySide(readings)}
 	for fig := range figures {
 		settled.curves[fig] = gaps(t.grid.size)
 	}
@@ -84,6 +84,20 @@ func (t *traffic) settle(fl flow) *reading {
 		}
 	}
 	return settled
+}
+
+// sideBySide writes the query that draws a line for each reading.
+func sideBySide(readings []*reading) func(figure) string {
+	if len(readings) == 1 {
+		return readings[0].query
+	}
+	return func(fig figure) string {
+		lines := make([]string, len(readings))
+		for i, r := range readings {
+			lines[i] = fmt.Sprintf(`label_replace(%s, "from", %q, "", "")`, r.query(fig), r.family.histogram)
+		}
+		return strings.Join(lines, " or ")
+	}
 }
 
 func (r *reading) include(other *reading, i int) {
