@@ -139,14 +139,14 @@ func TestMarkdownBecomesSlackMarkup(t *testing.T) {
 }
 
 func TestALongPostmortemIsSplitWithNothingLost(t *testing.T) {
-	var body string
+	var body strings.Builder
 	parts := postmortem(notify.Card{Postmortem: strings.Repeat("- errors & latency\n", 400) + "\n" + strings.Repeat("word ", 1500)}, nil)
 	require.Greater(t, len(parts), 2)
 	for _, m := range parts {
-		body += harmless(t, m).Body
+		body.WriteString(harmless(t, m).Body)
 	}
-	require.Equal(t, 400, strings.Count(body, "• errors & latency\n"))
-	require.Equal(t, 1500, strings.Count(body, "word"))
+	require.Equal(t, 400, strings.Count(body.String(), "• errors & latency\n"))
+	require.Equal(t, 1500, strings.Count(body.String(), "word"))
 
 	parts = postmortem(notify.Card{Postmortem: strings.Repeat("word ", 100_000)}, nil)
 	require.Len(t, parts, maxPostmortemParts)

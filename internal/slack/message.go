@@ -53,8 +53,8 @@ func (m message) options(t tag) slackapi.MsgOption {
 }
 
 // tagOf returns the zero tag for any message that this bot did not write, whatever its metadata claims.
-func (self *identity) tagOf(m slackapi.Message) tag {
-	if m.BotID != self.botID || m.Metadata.EventType != eventType {
+func (id *identity) tagOf(m slackapi.Message) tag {
+	if m.BotID != id.botID || m.Metadata.EventType != eventType {
 		return tag{}
 	}
 	field := func(name string) string {
@@ -97,7 +97,7 @@ func uneditable(err error) bool {
 	return refusedWith(err, "message_not_found", "edit_window_closed", "cant_update_message")
 }
 
-// scanChannel visits the messages since oldest, newest first, until visit returns false.
+// scanChannel visits the messages since oldest until visit returns false.
 func (b *Bot) scanChannel(ctx context.Context, channel string, oldest time.Time, visit func(slackapi.Message) bool) error {
 	query := &slackapi.GetConversationHistoryParameters{
 		ChannelID: channel, Oldest: strconv.FormatInt(max(oldest.Unix(), 0), 10), Limit: pageSize, IncludeAllMetadata: true,

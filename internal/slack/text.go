@@ -3,6 +3,7 @@ package slack
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -99,11 +100,7 @@ func labelled(label, text string) string {
 
 // join leaves out the empty parts.
 func join(separator string, parts ...string) string {
-	var text string
-	for _, part := range parts {
-		text += labelled(separator, part)
-	}
-	return strings.TrimPrefix(text, separator)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
 // mrkdwn is always verbatim: otherwise Slack turns bare URLs and "@here" into live ones.
