@@ -145,7 +145,7 @@ func explain(step string, err error) error {
 	if answer, ok := errors.AsType[slackapi.SlackErrorResponse](err); ok {
 		switch answer.Err {
 		case "internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited", "rate_limited",
-			"team_added_to_org", "org_login_required":
+			"update_failed", "external_channel_migrating", "team_added_to_org", "org_login_required":
 		default:
 			return refuse(step, answer.Err, answer.Needed)
 		}

@@ -183,8 +183,10 @@ func (l *layout) facts() string {
 	}
 	return join(" · ",
 		l.line(string(l.Severity), 80), l.line(l.Environment.String(), 150), l.line(strings.Join(l.Services, ", "), 300),
-		alertCount(l.AlertCount), "opened "+localTime(l.OpenedAt), recurrence, link(l.Link, "Open in the console", 500))
+		alertCount(l.AlertCount), "opened "+localTime(l.OpenedAt), recurrence, consoleLink(l.Card))
 }
+
+func consoleLink(c notify.Card) string { return link(c.Link, "Open in the console", 500) }
 
 // alertCount rounds large counts down, so that a storm of alerts is not a storm of edits.
 func alertCount(n int) string {

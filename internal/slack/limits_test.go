@@ -130,17 +130,17 @@ func TestALinkThatSlackWouldRefuseIsLeftOut(t *testing.T) {
 }
 
 func TestMarkdownBecomesSlackMarkup(t *testing.T) {
-	markdown := "# INC-0007\n\n**payment** was *slow*: p99 \\> 2s &amp; `a<b`, \\&lt; [chart](" + evidenceHost + "?a=1&b=2) [x](https://evil.example).\n\n" +
+	markdown := "# INC-0007\n\n**payment** was *slow*: p99 \\> 2s &amp; `a<b`, \\&lt; [x](https://evil.example) ([open](" + evidenceHost + ")).\n\n" +
 		"- one\n- two\n\n| Time | Event |\n|---|---|\n| 03:00 | opened\\_up |\n"
 	require.Equal(t, []string{
-		"*INC-0007*\n*payment* was _slow_: p99 &gt; 2s &amp; `a&lt;b`, &amp;lt; <" + evidenceHost + "?a=1&amp;b=2|chart> x.\n\n" +
+		"*INC-0007*\n*payment* was _slow_: p99 &gt; 2s &amp; `a&lt;b`, &amp;lt; x.\n\n" +
 			"• one\n• two\n\n• 03:00 · opened_up",
-	}, fromMarkdown(markdown, []string{evidenceHost + "?a=1&b=2"}))
+	}, fromMarkdown(markdown))
 }
 
 func TestALongPostmortemIsSplitWithNothingLost(t *testing.T) {
 	var body strings.Builder
-	parts := postmortem(notify.Card{Postmortem: strings.Repeat("- errors & latency\n", 400) + "\n" + strings.Repeat("word ", 1500)}, nil)
+	parts := postmortem(notify.Card{Postmortem: strings.Repeat("- errors & latency\n", 400) + "\n" + strings.Repeat("word ", 1500)})
 	require.Greater(t, len(parts), 2)
 	for _, m := range parts {
 		body.WriteString(harmless(t, m).Body)
@@ -148,7 +148,7 @@ func TestALongPostmortemIsSplitWithNothingLost(t *testing.T) {
 	require.Equal(t, 400, strings.Count(body.String(), "• errors & latency\n"))
 	require.Equal(t, 1500, strings.Count(body.String(), "word"))
 
-	parts = postmortem(notify.Card{Postmortem: strings.Repeat("word ", 100_000)}, nil)
+	parts = postmortem(notify.Card{Postmortem: strings.Repeat("word ", 100_000)})
 	require.Len(t, parts, maxPostmortemParts)
 	require.Contains(t, harmless(t, parts[len(parts)-1]).Body, "The rest is in the console")
 }

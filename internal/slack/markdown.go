@@ -3,7 +3,7 @@ package slack
 import (
 	"bufio"
 	"html"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark"
@@ -14,10 +14,13 @@ import (
 	"github.com/yuin/goldmark/text"
 )
 
-// fromMarkdown rewrites Markdown in Slack's own markup, as the texts of sections. Only the addresses
-// in links become links.
-func fromMarkdown(markdown string, links []string) []string {
-	c := &converter{source: []byte(markdown), links: links}
+// linkAside matches a link that stands alone in brackets, and means nothing once it is not a link.
+const linkAside = ` \(\[[^\]]*\]\([^)\s]*\)\)`
+
+// fromMarkdown rewrites Markdown in Slack's own markup, as the texts of sections. It keeps no link:
+// some come from alerts, and a few of a source's long ones would crowd out the text.
+func fromMarkdown(markdown string) []string {
+	c := &converter{source: regexp.MustCompile(linkAside).ReplaceAll([]byte(markdown), nil)}
 	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(c.source))
 	_ = ast.Walk(document, func(n ast.Node, entering bool) (ast.WalkStatus, error) { // The visitor never fails.
 		if entering {
@@ -32,7 +35,6 @@ func fromMarkdown(markdown string, links []string) []string {
 type converter struct {
 	pages
 	source []byte
-	links  []string
 }
 
 func (c *converter) enter(n ast.Node) ast.WalkStatus {
@@ -42,11 +44,6 @@ func (c *converter) enter(n ast.Node) ast.WalkStatus {
 		c.text(c.literal(n))
 		if n.SoftLineBreak() || n.HardLineBreak() {
 			c.endLine()
-		}
-	case *ast.Link:
-		if linked := c.link(n); linked != "" {
-			c.markup(linked)
-			return ast.WalkSkipChildren
 		}
 	case *ast.AutoLink:
 		c.text(string(n.Label(c.source)))
@@ -97,23 +94,6 @@ func mark(n ast.Node) string {
 		return "*"
 	}
 	return ""
-}
-
-func (c *converter) link(n *ast.Link) string {
-	address := unescapeMarkdown(n.Destination)
-	if !slices.Contains(c.links, address) {
-		return ""
-	}
-	var label string
-	for child := n.FirstChild(); child != nil; child = child.NextSibling() {
-		if t, ok := child.(*ast.Text); ok {
-			label += c.literal(t)
-		}
-	}
-	if label = line(label, maxSection-maxURL-len("<|>")); label == "" {
-		return ""
-	}
-	return link(address, label, maxURL)
 }
 
 func (c *converter) literal(n *ast.Text) string {

@@ -47,9 +47,8 @@ func (s *announcing) replies() []reply {
 		replies = append(replies, summons("escalation:"+round, onCall, approvers,
 			fmt.Sprintf("%s needs a person to take over: %s", c.Incident, line(c.Escalation, 800))))
 	}
-	parts := postmortem(c, ownLinks(s.Announcement))
-	for n, part := range parts {
-		replies = append(replies, reply{message: part, slot: fmt.Sprintf("postmortem:%s:%d/%d", round, n+1, len(parts)), revisable: true})
+	for n, part := range postmortem(c) {
+		replies = append(replies, reply{message: part, slot: fmt.Sprintf("postmortem:%s:%d", round, n+1), revisable: true})
 	}
 	return replies
 }
@@ -67,19 +66,8 @@ func summons(slot string, first, second []string, text string) reply {
 	return reply{slot: slot, message: message{text: text, blocks: []slackapi.Block{section(text)}, broadcast: len(people) == 0}}
 }
 
-// ownLinks lists the addresses that Agent 99 built itself. No other may become a link.
-func ownLinks(a notify.Announcement) []string {
-	links := []string{a.Link}
-	if b := a.Incident.Brief; b != nil {
-		for _, e := range b.Evidence {
-			links = append(links, e.Link)
-		}
-	}
-	return links
-}
-
-func postmortem(c notify.Card, links []string) []message {
-	parts := slices.Collect(slices.Chunk(fromMarkdown(c.Postmortem, links), sectionsPerPart))
+func postmortem(c notify.Card) []message {
+	parts := slices.Collect(slices.Chunk(fromMarkdown(c.Postmortem), sectionsPerPart))
 	cut := len(parts) > maxPostmortemParts
 	parts = parts[:min(len(parts), maxPostmortemParts)]
 	var messages []message
@@ -88,7 +76,7 @@ func postmortem(c notify.Card, links []string) []message {
 		if len(parts) > 1 {
 			title += fmt.Sprintf(", part %d of %d", n+1, len(parts))
 		}
-		m := message{text: title, blocks: append([]slackapi.Block{footnote(title)}, sections(part)...)}
+		m := message{text: title, blocks: append([]slackapi.Block{footnote(join(" · ", title, consoleLink(c)))}, sections(part)...)}
 		if cut && n == len(parts)-1 {
 			m.blocks = append(m.blocks, footnote(fmt.Sprintf("The rest is in the console, and in `agent99 incident export %s`.", c.Incident)))
 		}

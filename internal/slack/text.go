@@ -131,7 +131,7 @@ type pages struct {
 	page, line string
 }
 
-// markup adds what must not be split: a link, or a mark of ours.
+// markup adds a piece that is already escaped, and is not split.
 func (p *pages) markup(s string) {
 	if len(p.line)+len(s) > maxSection {
 		p.endLine()
