@@ -42,7 +42,7 @@ func randomFault(r *rand.Rand) fault {
 }
 
 // BenchmarkRecall times a whole Consult, and a save with its commit. It also reports how often
-// pgvector's approximate index gives the same advice as the exact scan that SQLite gets.
+// the two stores recall the same incidents.
 func BenchmarkRecall(b *testing.B) {
 	random := rand.New(rand.NewPCG(1, 1))
 	sqlite := setup(b)

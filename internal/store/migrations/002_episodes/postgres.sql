@@ -34,9 +34,6 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET j
 SET plan_cache_mode = force_generic_plan AS
 $$ DECLARE
     target_bits bit(512) := ('x'::text || encode(target, 'hex'))::bit(512);
-    -- The index can miss a whole cluster, and what it returns instead is far off. Within this
-    -- distance (a similarity of 0.7) it has found the right one.
-    trusted CONSTANT int := 128;
     vectors bigint[];
     reach   int;
 BEGIN
@@ -53,8 +50,9 @@ BEGIN
         ORDER BY apart OFFSET n - 1 LIMIT 1
     ) INTO vectors, reach;
 
-    -- Otherwise the index has only shown how far to look, and a scan gives the exact answer.
-    IF reach IS NULL OR reach > trusted THEN
+    -- HNSW leaves a few vectors unreachable, however wide its search, so a scan for anything nearer
+    -- makes the answer exact. Nothing is nearer than 0, and past 50 MB (250,000 vectors) a scan is too slow.
+    IF reach IS DISTINCT FROM 0 AND pg_relation_size('episode_vectors') < 50000000 THEN
         vectors := ARRAY(SELECT id FROM episode_vectors WHERE bits <~> target_bits <= least(reach, radius));
     END IF;
 
