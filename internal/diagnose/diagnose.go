@@ -1,8 +1,12 @@
 // Package diagnose turns telemetry into a brief. It is pure: the same data give the same brief.
+//
+// It finds what rose in every signal (metrics.go, spans.go, logs.go, state.go), settles when the
+// incident began (onset.go), weighs each service's findings against the dependency graph (rank.go),
+// names the kind of cause (cause.go) and says it all in words (explain.go).
 package diagnose
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
 	"github.com/agent99/agent99/internal/alert"
@@ -10,42 +14,98 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
-// Config is the `diagnosis` section of the settings.
-type Config struct{}
+// Diagnose explains the alerts from the data, which it does not change. The brief has passed brief.Enforce.
+func Diagnose(cfg Config, data *telemetry.Data, alerts []alert.Alert) brief.Brief {
+	in := examine(cfg, data, alerts)
+	in.rank(fitted)
+	return in.explain()
+}
 
-// DefaultConfig returns the built-in vocabulary alone.
-func DefaultConfig() Config { return Config{} }
+// finding is one thing that changed, or was seen not to.
+type finding struct {
+	rise
+	kind kind
+	// subject is the service that the finding is about, and observer the one that recorded it.
+	subject, observer *service
+	// name is that of the metric or the operation, or the text of the log line.
+	name string
+	// weight is the strength of the rise, less whatever says that it is not part of this incident.
+	weight float64
+	// creeping marks a climb that took the whole window.
+	creeping bool
+	origin   telemetry.Origin
+	// plot returns the points to draw, where there are any.
+	plot func() ([]int64, []float64)
+	unit unit
+}
 
-// Validate checks the settings.
-func (Config) Validate() error { return nil }
+// A finding below faintest is dropped, and one from notable on is worth a reader's time.
+const faintest, notable = 0.02, 0.3
 
-// Diagnose follows failing services down the dependency graph to the last one.
-func Diagnose(_ Config, data *telemetry.Data, _ []alert.Alert) brief.Brief {
-	b := brief.Brief{BlindSpots: data.BlindSpots, Graph: data.Edges}
-	sick := map[string][]string{}
-	for _, s := range data.Series {
-		n := len(s.Values)
-		if n < 2 || !(s.Metric == telemetry.ErrorRatio && s.Values[n-1] > s.Values[0]+0.05 || s.Metric == telemetry.Up && s.Values[n-1] < s.Values[0]) {
-			continue
-		}
-		service, id := s.Service, fmt.Sprintf("E%d", len(b.Evidence)+1)
-		if s.Peer != "" {
-			service = s.Peer
-		}
-		b.Evidence = append(b.Evidence, brief.Evidence{
-			ID: id, Service: service, Query: s.Origin.Query, From: data.Range.From, To: data.Range.To,
-			Text: fmt.Sprintf("%s %s went from %.2g to %.2g", s.Service, s.Metric, s.Values[0], s.Values[n-1]),
-		})
-		if sick[service] = append(sick[service], id); len(sick[service]) == 1 {
-			b.BlastRadius = append(b.BlastRadius, service)
+// incident is the state of one diagnosis.
+type incident struct {
+	data       *telemetry.Data
+	alerts     []alert.Alert
+	vocabulary *vocabulary
+	graph      graph
+	services   []*service
+	quantiles  quantiles
+
+	// step is the usual time between two points of a metric.
+	step int64
+	// Only data from from to to are read. alerted is the time of the first alert.
+	from, to, alerted int64
+	onset             int64
+
+	// suspects are the services with any finding, most probable first.
+	suspects []*service
+	// unexplained is the probability that none of them is the origin.
+	unexplained float64
+}
+
+func examine(cfg Config, data *telemetry.Data, alerts []alert.Alert) *incident {
+	in := &incident{data: data, alerts: alerts, vocabulary: newVocabulary(cfg), graph: newGraph(data)}
+	in.frame()
+	metrics, spans, logs := in.metricTracks(), in.spanTracks(), in.logBook()
+	tracks := slices.Concat(metrics, spans.tracks)
+	surges := slices.Concat(spans.failures(in), logs.surges(in))
+	states := slices.Concat(in.silences(), in.workloads())
+	in.onset = in.findOnset(tracks, slices.Concat(surges, states))
+	for _, f := range slices.Concat(in.measure(tracks), surges, states, spans.lostCalls(in), logs.changes(in), in.missingData()) {
+		in.record(f)
+	}
+	for _, c := range data.Changes {
+		s := in.graph.service(c.Service)
+		s.changes = append(s.changes, c)
+	}
+	in.services = in.graph.sorted()
+	for _, s := range in.services {
+		s.settle()
+	}
+	in.describeSuspects()
+	return in
+}
+
+func (in *incident) record(f *finding) {
+	if f.weight = f.strength() * in.timeliness(f); f.weight >= faintest {
+		f.subject.findings = append(f.subject.findings, f)
+	}
+}
+
+// settle puts the findings in order, once they are all in.
+func (s *service) settle() {
+	// CPU that only keeps pace with traffic is no fault of the service.
+	if load := s.best(traffic); load != nil && load.weight >= notable {
+		for _, f := range s.findings {
+			if f.kind == cpu || f.kind == sockets || f.kind == garbage {
+				f.weight *= max(0.1, 1-load.effect/f.effect)
+			}
 		}
 	}
-	for _, service := range b.BlastRadius {
-		if !slices.ContainsFunc(data.Edges, func(e telemetry.Edge) bool { return e.Caller == service && sick[e.Callee] != nil }) {
-			b.Hypotheses = append(b.Hypotheses, brief.Hypothesis{
-				Service: service, Cause: brief.Crash, Statement: service + " is failing.", Confidence: 0.8, Supporting: sick[service],
-			})
-		}
+	slices.SortFunc(s.findings, func(a, b *finding) int {
+		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), byName(a.observer, b.observer))
+	})
+	for _, f := range s.findings {
+		s.strongest[f.kind] = max(s.strongest[f.kind], f.weight)
 	}
-	return brief.Rewrite(b)
 }

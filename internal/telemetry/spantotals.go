@@ -71,6 +71,8 @@ type family struct {
 	// covered is the time spent in children, counting overlaps once, and until is where it ends so far.
 	covered, until int64
 	parentName     int32
+	// childName is that of the last child.
+	childName      int32
 	children       int32
 	childFailed    bool
 }
@@ -93,6 +95,7 @@ func (t *SpanTotals) families() []family {
 		parent, f := t.spans[p], &families[p]
 		families[i].parentName = parent.name
 		f.children++
+		f.childName = s.name
 		f.childFailed = f.childFailed || s.failed
 		if from, to := max(s.start, f.until), min(s.end, parent.end); to > from {
 			f.covered += to - from
@@ -106,14 +109,19 @@ func (t *SpanTotals) families() []family {
 func (t *SpanTotals) Operations() []Operation {
 	slices.SortFunc(t.spans, func(a, b packedSpan) int { return cmp.Compare(a.start, b.start) })
 	var out []Operation
-	index := map[[2]int32]int{}
+	type place struct {
+		name, parent int32
+		peer         string
+	}
+	index := map[place]int{}
 	for i, f := range t.families() {
 		s := t.spans[i]
-		at, ok := index[[2]int32{s.name, f.parentName}]
+		key := place{s.name, f.parentName, t.peer(s, f)}
+		at, ok := index[key]
 		if !ok {
 			at = len(out)
-			index[[2]int32{s.name, f.parentName}] = at
-			out = append(out, t.operation(s.name, f.parentName))
+			index[key] = at
+			out = append(out, t.operation(s.name, f.parentName, key.peer))
 		}
 		out[at].add(s, f)
 	}
@@ -124,9 +132,22 @@ func (t *SpanTotals) Operations() []Operation {
 	return out
 }
 
-func (t *SpanTotals) operation(name, parent int32) Operation {
+// peer returns the dependency that a span called. A span that names none is a client span all the
+// same when it lies inside its own service and its only child is in another.
+func (t *SpanTotals) peer(s packedSpan, f family) string {
+	own := t.names[s.name]
+	if own.peer != "" || f.children != 1 || f.parentName < 0 || t.names[f.parentName].service != own.service {
+		return own.peer
+	}
+	if callee := t.names[f.childName].service; callee != own.service {
+		return callee
+	}
+	return ""
+}
+
+func (t *SpanTotals) operation(name, parent int32, peer string) Operation {
 	n := t.names[name]
-	op := Operation{Service: n.service, Name: n.name, Peer: n.peer, Step: t.step}
+	op := Operation{Service: n.service, Name: n.name, Peer: peer, Step: t.step}
 	if parent >= 0 {
 		op.ParentService, op.ParentName = t.names[parent].service, t.names[parent].name
 	}

@@ -109,7 +109,7 @@ func parseTime(cell string) (time.Time, error) {
 func parseUnix(cell string) (time.Time, error) {
 	v, err := strconv.ParseFloat(cell, 64)
 	switch {
-	case err != nil || !(v >= 0 && v < 1e19):
+	case err != nil || !(v > -1e10 && v < 1e19):
 		return time.Time{}, badTime(cell)
 	case strings.Contains(cell, "E") && roundedBySpreadsheet().MatchString(cell):
 		return time.Time{}, fmt.Errorf("%q was rounded by a spreadsheet; format the column as a number with all its digits", cell)

@@ -1,0 +1,229 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/agent99/agent99/internal/brief"
+	"github.com/agent99/agent99/internal/telemetry"
+)
+
+// writer builds the brief, and gives each piece of evidence one id.
+type writer struct {
+	*incident
+	brief brief.Brief
+	ids   map[string]string
+}
+
+func (in *incident) explain() brief.Brief {
+	w := &writer{incident: in, ids: map[string]string{}}
+	w.brief.BlindSpots = slices.Concat(in.data.BlindSpots, in.blindSpots())
+	// No method is ever certain, and each thing that could not be read may hide the cause.
+	trust := 0.98 - 0.02*float64(min(len(in.data.BlindSpots), 4))
+	if h, ok := w.falseAlarm(); ok {
+		h.Confidence = rounded(0.85 * trust * in.unexplained)
+		w.brief.Hypotheses = append(w.brief.Hypotheses, h)
+	}
+	for i, s := range in.suspects[:min(len(in.suspects), brief.MaxHypotheses-len(w.brief.Hypotheses))] {
+		h := w.hypothesis(s, i == 0 || s.probability >= 0.1)
+		h.Confidence = rounded(trust * s.probability)
+		w.brief.Hypotheses = append(w.brief.Hypotheses, h)
+	}
+	affected := in.affected()
+	for _, s := range affected {
+		w.brief.BlastRadius = append(w.brief.BlastRadius, s.name)
+	}
+	if len(in.suspects) > 0 && in.unexplained < 0.5 {
+		w.brief.Onset = moment(in.onset)
+	}
+	w.timeline(affected)
+	w.neighbourhood(affected)
+	return brief.Rewrite(w.brief)
+}
+
+// rounded rounds down, so that the sum stays within 1.
+func rounded(p float64) float64 { return math.Floor(p*1000+1e-6) / 1000 }
+
+func (w *writer) cite(e brief.Evidence, origin telemetry.Origin) string {
+	if id, ok := w.ids[e.Text]; ok {
+		return id
+	}
+	e.ID, e.From, e.To = fmt.Sprintf("E%d", len(w.brief.Evidence)+1), moment(w.from), moment(w.to)
+	e.Query, e.Link = cmp.Or(origin.Query, "telemetry of "+e.Service), origin.Link
+	w.ids[e.Text], w.brief.Evidence = e.ID, append(w.brief.Evidence, e)
+	return e.ID
+}
+
+func (w *writer) citeFinding(f *finding) string {
+	return w.cite(brief.Evidence{Text: f.text(), Service: f.subject.name, Symptom: symptoms[f.kind], Chart: f.chart()}, f.origin)
+}
+
+func (w *writer) citeSteady(f *finding) string {
+	return w.cite(brief.Evidence{Text: f.steadyText(), Service: f.subject.name, Chart: f.chart()}, f.origin)
+}
+
+func (w *writer) citeChange(c telemetry.Change) string {
+	gap, relation := w.onset-c.Time.UnixMilli(), "before"
+	if gap < 0 {
+		gap, relation = -gap, "after"
+	}
+	text := fmt.Sprintf("%s had %s at %s, %s %s the onset", c.Service, changeText(c), clock(c.Time.UnixMilli()), lapse(gap), relation)
+	return w.cite(brief.Evidence{Text: text, Service: c.Service, Symptom: "recent " + string(c.Kind)}, c.Origin)
+}
+
+// hypothesis argues for a suspect: in full, or with its one best finding.
+func (w *writer) hypothesis(s *service, full bool) brief.Hypothesis {
+	cause, why := w.cause(s)
+	h := brief.Hypothesis{Service: s.name, Cause: cause, Statement: w.statement(s, cause)}
+	change, fit := w.lastChange(s)
+	if fit > 0 && cause == changeCause(change) && why == nil {
+		h.Supporting = append(h.Supporting, w.citeChange(change))
+	}
+	most := 1
+	if full {
+		most = 5
+	}
+	for _, f := range s.telling(why, most) {
+		h.Supporting = append(h.Supporting, w.citeFinding(f))
+	}
+	if full {
+		h.Supporting = append(h.Supporting, w.consequences(s)...)
+	}
+	h.Contradicting = w.objections(s, cause, full)
+	return h
+}
+
+// telling picks the findings to show: the one that names the cause, then the best of each kind.
+func (s *service) telling(why *finding, most int) []*finding {
+	var shown []*finding
+	if why != nil {
+		shown = append(shown, why)
+	}
+	for _, f := range s.findings {
+		// A metric says latency and errors in the reader's own terms, so it stands in for spans.
+		if i := slices.IndexFunc(s.findings, func(m *finding) bool {
+			return m.kind == f.kind && !m.unit.spans && m.weight >= 0.7*f.weight
+		}); i >= 0 {
+			f = s.findings[i]
+		}
+		repeats := slices.ContainsFunc(shown, func(o *finding) bool { return o.kind == f.kind })
+		if len(shown) == 0 || len(shown) < most && f.weight >= notable && !repeats {
+			shown = append(shown, f)
+		}
+	}
+	return shown
+}
+
+// consequences cites how the fault reaches the services that depend on the suspect.
+func (w *writer) consequences(s *service) []string {
+	var ids []string
+	for _, victim := range slices.Concat(s.starves, s.upstream) {
+		if f := victim.best(latency, failures, selfTime); f != nil && f.weight >= notable && len(ids) < max(1, min(len(s.starves), 2)) {
+			ids = append(ids, w.citeFinding(f))
+		}
+	}
+	return ids
+}
+
+// objections cites what speaks against a suspect, or against its kind of cause.
+func (w *writer) objections(s *service, cause brief.Cause, full bool) []string {
+	var ids []string
+	if s.explained >= 0.5 {
+		ids = append(ids, w.citeFinding(s.blames.telling(nil, 1)[0]))
+	}
+	if !full {
+		return ids
+	}
+	if f := s.steady[latency]; f != nil && s.symptom() < notable {
+		ids = append(ids, w.citeSteady(f))
+	}
+	if f := s.steady[failures]; f != nil && s.has(failures) < notable && (cause == brief.Errors || s.has(rejected) >= notable) {
+		ids = append(ids, w.citeSteady(f))
+	}
+	if change, fit := w.lastChange(s); fit >= 0.1 && cause != changeCause(change) {
+		ids = append(ids, w.citeChange(change))
+	}
+	for _, rival := range w.suspects[:min(len(w.suspects), 3)] {
+		if rival != s && rival.probability >= 0.1 {
+			if change, fit := w.lastChange(rival); fit >= 0.5 {
+				ids = append(ids, w.citeChange(change))
+			} else {
+				ids = append(ids, w.citeFinding(rival.telling(nil, 1)[0]))
+			}
+		}
+	}
+	return ids
+}
+
+func (w *writer) statement(s *service, cause brief.Cause) string {
+	text := fmt.Sprintf(statements[cause], s.name)
+	if change, fit := w.lastChange(s); fit >= 0.1 && cause == changeCause(change) {
+		text = fmt.Sprintf("%s broke %s after %s", s.name, lapse(max(w.onset-change.Time.UnixMilli(), 0)), changeText(change))
+		if w.onset-change.Time.UnixMilli() < second {
+			text = fmt.Sprintf("%s broke with %s", s.name, changeText(change))
+		}
+	}
+	var hurt []string
+	for _, u := range slices.Concat(s.starves, s.upstream) {
+		if u.symptom() >= notable && !slices.Contains(hurt, u.name) {
+			hurt = append(hurt, u.name)
+		}
+	}
+	switch {
+	case s.explained >= 0.5:
+		return fmt.Sprintf("%s, though it may only be passing on the trouble of %s.", text, s.blames.name)
+	case len(hurt) > 0 && cause != brief.Unknown:
+		return fmt.Sprintf("%s, which hurts %s.", text, list(hurt))
+	}
+	return text + "."
+}
+
+// falseAlarm argues that nothing is wrong. That needs more than finding nothing: what each alert
+// watches must have been measured well before and after, with requests flowing and few failing.
+func (w *writer) falseAlarm() (brief.Hypothesis, bool) {
+	const fewErrors, enoughHistory = 0.02, 10 * minute
+	var watched []*finding
+	for _, a := range w.alerts {
+		s, k := w.graph[a.Service], w.vocabulary.kindOf(a.Name)
+		if k == other {
+			k = w.vocabulary.kindOf(a.Summary)
+		}
+		if k == successes {
+			k = failures
+		}
+		if s == nil || a.NoData || k != latency && k != failures || s.symptom() >= notable {
+			return brief.Hypothesis{}, false
+		}
+		own, errs, requests := s.steady[k], s.steady[failures], s.steady[traffic]
+		if own == nil || errs == nil || requests == nil || requests.after < requests.before/2 || requests.after == 0 ||
+			errs.unit.symbol != "ratio" || errs.share() > fewErrors {
+			return brief.Hypothesis{}, false
+		}
+		if times, _ := own.plot(); w.alerted-times[0] < enoughHistory || times[len(times)-1] < w.paged() {
+			return brief.Hypothesis{}, false
+		}
+		watched = append(watched, own, errs, requests)
+	}
+	if len(watched) == 0 || w.unexplained < 0.5 {
+		return brief.Hypothesis{}, false
+	}
+	name := watched[0].subject.name
+	h := brief.Hypothesis{
+		Service: name, Cause: brief.BadThreshold,
+		Statement: name + " behaves as it did before the alert, so the alert's threshold lies within its usual range.",
+	}
+	for _, f := range watched[:min(len(watched), 6)] {
+		h.Supporting = append(h.Supporting, w.citeSteady(f))
+	}
+	return h, true
+}
+
+// share is the level of a finding on errors, from 0 to 1.
+func (f *finding) share() float64 {
+	if f.unit.fallsFrom > 0 {
+		return f.after
+	}
+	return f.after * f.unit.factor
+}

@@ -1,0 +1,86 @@
+package diagnose
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+const (
+	// latest is how long after the onset an alert may come.
+	latest = 20 * minute
+	// aftermath is how much is read after the last alert, and history how much before the first.
+	aftermath, history = 10 * minute, 2 * 60 * minute
+)
+
+// frame settles which part of the data is read.
+func (in *incident) frame() {
+	var steps []float64
+	for _, s := range in.data.Series {
+		if n := len(s.Times); n > 1 {
+			steps = append(steps, float64(min(s.Times[1]-s.Times[0], s.Times[n-1]-s.Times[n-2], s.Times[n/2]-s.Times[n/2-1])))
+		}
+	}
+	in.step = cmp.Or(int64(in.quantiles.of(steps, 0.5)), 15*second)
+	end := in.data.Range.To.UnixMilli()
+	var starts []int64
+	for _, a := range in.alerts {
+		if !a.StartsAt.IsZero() {
+			starts = append(starts, a.StartsAt.UnixMilli())
+		}
+	}
+	if len(starts) == 0 {
+		starts = []int64{end}
+	}
+	in.alerted = slices.Min(starts)
+	in.from, in.to = in.alerted-max(history, 30*in.step), slices.Max(starts)+max(aftermath, 3*in.step)
+	if !in.data.Range.To.IsZero() {
+		in.from, in.to = max(in.from, in.data.Range.From.UnixMilli()), min(in.to, end)
+	}
+}
+
+// paged is a time at which the fault must already show, since an alert follows it closely.
+func (in *incident) paged() int64 {
+	return min(in.alerted-in.step/2, in.to-min(2*in.step, minute))
+}
+
+// findOnset looks at what was wrong when the alert fired, traces each symptom back to its start,
+// and returns the time by which a good part of them had begun.
+func (in *incident) findOnset(tracks []*track, found []*finding) int64 {
+	var rises []rise
+	for _, t := range tracks {
+		if t.kind.datesOnset() {
+			rises = append(rises, t.rise(&in.quantiles, t.index(in.paged())))
+		}
+	}
+	for _, f := range found {
+		rises = append(rises, f.rise)
+	}
+	rises = slices.DeleteFunc(rises, func(r rise) bool { return r.strength() < notable || r.onset == 0 || r.onset < in.alerted-max(latest, 3*in.step) })
+	slices.SortFunc(rises, func(a, b rise) int { return cmp.Compare(a.onset, b.onset) })
+	vote := func(r rise) float64 { return math.Pow(r.strength(), 3) }
+	remaining := 0.0
+	for _, r := range rises {
+		remaining += vote(r) * knob("onsetQ", 0.3)
+	}
+	for _, r := range rises {
+		if remaining -= vote(r); remaining <= 0 {
+			return r.onset
+		}
+	}
+	return in.paged()
+}
+
+func (k kind) datesOnset() bool {
+	return slices.Contains([]kind{latency, failures, cpu, throttling, memory, disk, pool, packetLoss, up, selfTime, transit}, k)
+}
+
+// timeliness discounts a finding that began long before the incident, and so is another story, or
+// well after it, and so is a consequence.
+func (in *incident) timeliness(f *finding) float64 {
+	if f.creeping || f.onset == 0 {
+		return 1
+	}
+	early, late := float64(in.onset-f.onset-in.step), float64(f.onset-max(in.onset, in.alerted)-in.step)
+	return 1 / (1 + math.Pow(max(early, 0)/(knob("early", 4)*float64(minute)), 2) + math.Pow(max(late, 0)/(knob("late", 3)*float64(minute)), 2))
+}
