@@ -34,6 +34,16 @@ func TestRecall(t *testing.T) {
 		require.InDelta(t, 0.88, advice.Brief.Memory[2].Similarity, 0.05)
 	})
 
+	t.Run("chance findings elsewhere barely count", func(t *testing.T) {
+		r := setup(t)
+		r.remember(leak().restarted(incident.Verified))
+		noisy := leak()
+		for _, service := range []string{"ads", "email", "shipping", "currency"} {
+			noisy.brief.Evidence = append(noisy.brief.Evidence, brief.Evidence{ID: service, Service: service, Symptom: "recent deploy"})
+		}
+		require.Greater(t, r.consult(noisy).Brief.Memory[0].Similarity, 0.95)
+	})
+
 	t.Run("leaves out the incident itself, merged ones and unlike ones", func(t *testing.T) {
 		r := setup(t)
 		itself := leak().restarted(incident.Verified)
@@ -150,7 +160,7 @@ func TestMemoryNeverOverrulesTheEvidence(t *testing.T) {
 			r.remember(leak().blamed(blamed, cause))
 		}
 		var hypotheses []brief.Hypothesis
-		for _, service := range rapid.SliceOfNDistinct(services, 0, 3, rapid.ID).Draw(t, "suspects") {
+		for _, service := range rapid.SliceOfNDistinct(services, 1, 3, rapid.ID).Draw(t, "suspects") {
 			hypotheses = append(hypotheses, suspect(service, causes.Draw(t, "cause"), float64(rapid.IntRange(0, 100).Draw(t, "percent"))/100))
 		}
 		f := seen(cartSigns, hypotheses...)

@@ -41,8 +41,8 @@ func randomFault(r *rand.Rand) fault {
 	return seen(signs, suspect(signs[0].Service, brief.Memory, 0.7))
 }
 
-// BenchmarkRecall times a whole Consult, and a save with its commit. It also reports how often
-// the two stores recall the same incidents.
+// BenchmarkRecall times a whole Consult, and a save with its commit. It fails if the two stores
+// ever give different advice.
 func BenchmarkRecall(b *testing.B) {
 	random := rand.New(rand.NewPCG(1, 1))
 	sqlite := setup(b)
@@ -71,22 +71,14 @@ func BenchmarkRecall(b *testing.B) {
 		runtime.KeepAlive(fresh)
 	})
 	b.Run("agreement", func(b *testing.B) {
-		same := 0
 		for b.Loop() {
 			f := randomFault(random)
-			exact := recalled(sqlite.consult(f))
-			if slices.Equal(exact, recalled(postgres.consult(f))) {
-				same++
-			}
+			require.Equal(b, sqlite.consult(f), postgres.consult(f))
 		}
-		b.ReportMetric(100*float64(same)/float64(b.N), "%same")
 	})
 	for _, s := range stores {
 		b.Run(s.name+"/consult", func(b *testing.B) {
 			percentiles(b, func() { s.consult(randomFault(random)) })
-		})
-		b.Run(s.name+"/novel", func(b *testing.B) {
-			percentiles(b, func() { s.consult(seen([]memory.Sign{{Service: fmt.Sprint("new", random.Int()), Name: "errors up"}})) })
 		})
 		b.Run(s.name+"/search", func(b *testing.B) {
 			percentiles(b, func() {

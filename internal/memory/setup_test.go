@@ -73,14 +73,21 @@ type fault struct {
 }
 
 func suspect(service string, cause brief.Cause, confidence float64) brief.Hypothesis {
-	return brief.Hypothesis{Service: service, Cause: cause, Confidence: confidence, Statement: service + " fails.", Supporting: []string{"E1"}}
+	return brief.Hypothesis{Service: service, Cause: cause, Confidence: confidence, Statement: service + " fails."}
 }
 
-// seen is a fault that alerts on the first sign's service.
+// seen is a fault that alerts on the first sign's service, and whose signs support every hypothesis.
 func seen(signs []memory.Sign, hypotheses ...brief.Hypothesis) fault {
+	if hypotheses == nil {
+		hypotheses = []brief.Hypothesis{suspect(signs[0].Service, brief.Unknown, 0.5)}
+	}
 	b := brief.Brief{Hypotheses: hypotheses}
 	for i, sign := range signs {
-		b.Evidence = append(b.Evidence, brief.Evidence{ID: fmt.Sprint("E", i+1), Service: sign.Service, Symptom: sign.Name})
+		id := fmt.Sprint("E", i+1)
+		b.Evidence = append(b.Evidence, brief.Evidence{ID: id, Service: sign.Service, Symptom: sign.Name})
+		for h := range hypotheses {
+			hypotheses[h].Supporting = append(hypotheses[h].Supporting, id)
+		}
 	}
 	return fault{brief.Enforce(b), []alert.Alert{{Name: "HighErrorRate", Service: signs[0].Service}}}
 }

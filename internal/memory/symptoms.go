@@ -21,8 +21,10 @@ const (
 // Symptoms is what was seen of an incident. It holds no diagnosis, numbers, times or environment,
 // so the same fault looks the same wherever and whenever it happens.
 type Symptoms struct {
-	Alerts   []Sign `json:"alerts,omitempty"`
-	Evidence []Sign `json:"evidence,omitempty"`
+	Alerts []Sign `json:"alerts,omitempty"`
+	// Evidence is what supports a serious hypothesis. Background is all else that changed, which is often chance.
+	Evidence   []Sign `json:"evidence,omitempty"`
+	Background []Sign `json:"background,omitempty"`
 }
 
 // Sign is an alert's name or a symptom, on a service.
@@ -31,14 +33,24 @@ type Sign struct {
 	Name    string `json:"name"`
 }
 
+// seriousFrom is low enough that the loser of a tie is still serious after memory has settled it.
+const seriousFrom = 0.05
+
 func symptomsOf(b *brief.Brief, alerts []alert.Alert) Symptoms {
 	var s Symptoms
 	for _, a := range alerts {
 		s.Alerts = withSign(s.Alerts, a.Service, a.Name)
 	}
-	if b != nil {
-		for _, e := range b.Evidence {
+	if b == nil {
+		return s
+	}
+	for _, e := range b.Evidence {
+		if slices.ContainsFunc(b.Hypotheses, func(h brief.Hypothesis) bool {
+			return h.Confidence >= seriousFrom && slices.Contains(h.Supporting, e.ID)
+		}) {
 			s.Evidence = withSign(s.Evidence, e.Service, e.Symptom)
+		} else {
+			s.Background = withSign(s.Background, e.Service, e.Symptom)
 		}
 	}
 	return s
@@ -54,7 +66,7 @@ func withSign(signs []Sign, service, name string) []Sign {
 
 func clip(text string, size int) string { return strings.ToValidUTF8(text[:min(len(text), size)], "") }
 
-func (s Symptoms) empty() bool { return len(s.Alerts)+len(s.Evidence) == 0 }
+func (s Symptoms) empty() bool { return len(s.Alerts)+len(s.Evidence)+len(s.Background) == 0 }
 
 // maxText fits the 512 tokens of small embedding models. A text that a server refused would hold up its batch for good.
 const maxText = 1200
@@ -63,7 +75,7 @@ const maxText = 1200
 func (s Symptoms) text() string {
 	var lines []string
 	room := maxText
-	for _, sign := range slices.Concat(s.Evidence, s.Alerts) {
+	for _, sign := range slices.Concat(s.Evidence, s.Alerts, s.Background) {
 		line := cmp.Or(sign.Service, "unknown service") + ": " + sign.Name
 		if room -= len(line) + 1; room < 0 {
 			break
@@ -79,27 +91,31 @@ const localEmbedder = "local/1"
 
 // Each view of the symptoms has a fixed share of the similarity, so fifteen alerts do not drown one telling metric.
 const (
-	evidenceShare = 0.55 // which symptom on which service
-	alertShare    = 0.15 // which alert on which service
-	wordShare     = 0.30 // the words alone, which match the same fault on another service, and a search
+	evidenceShare   = 0.55 // which symptom on which service
+	backgroundShare = 0.05
+	alertShare      = 0.10 // which alert on which service
+	wordShare       = 0.30 // the words alone, which match the same fault on another service, and a search
 )
 
 // features is the local embedding.
 func (s Symptoms) features() features {
-	evidence, alerts, words := features{}, features{}, features{}
-	for _, sign := range s.Evidence {
-		evidence[axis("evidence", sign.Service, sign.Name)] = 1
+	all, words := features{}, features{}
+	all.add(pairs("evidence", s.Evidence), evidenceShare)
+	all.add(pairs("evidence", s.Background), backgroundShare)
+	all.add(pairs("alert", s.Alerts), alertShare)
+	for _, sign := range slices.Concat(s.Evidence, s.Alerts) {
 		words.addWords(sign.Service + " " + sign.Name)
 	}
-	for _, sign := range s.Alerts {
-		alerts[axis("alert", sign.Service, sign.Name)] = 1
-		words.addWords(sign.Service + " " + sign.Name)
-	}
-	all := make(features, len(evidence)+len(alerts)+len(words))
-	all.add(evidence, evidenceShare)
-	all.add(alerts, alertShare)
 	all.add(words, wordShare)
 	return all.scaled(1)
+}
+
+func pairs(kind string, signs []Sign) features {
+	f := make(features, len(signs))
+	for _, sign := range signs {
+		f[axis(kind, sign.Service, sign.Name)] = 1
+	}
+	return f
 }
 
 func textFeatures(text string) features {

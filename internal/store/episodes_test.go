@@ -2,11 +2,13 @@ package store_test
 
 import (
 	"cmp"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/incident"
@@ -154,6 +156,20 @@ func testEpisodes(t *testing.T, backend storetest.Backend) {
 		}
 		require.Equal(t, []incident.ID{1}, nearestIDs(t, s.EpisodeIndex("u"), origin, memory.Bits, 9))
 		require.Empty(t, nearestIDs(t, index, origin, memory.Bits, 9))
+	})
+
+	t.Run("concurrent saves of one vector are all recalled", func(t *testing.T) {
+		s, index, _ := setup(t)
+		var group errgroup.Group
+		for id := range incident.ID(16) {
+			group.Go(func() error {
+				err := s.Write(t.Context(), func(tx *store.Tx) error { return tx.SaveEpisode(t.Context(), episodeAt(id+1, origin)) })
+				_, recallErr := index.Nearest(t.Context(), origin, 0, 3)
+				return errors.Join(err, recallErr)
+			})
+		}
+		require.NoError(t, group.Wait())
+		require.Len(t, nearestIDs(t, index, origin, 0, 20), 16)
 	})
 
 	t.Run("many forgotten neighbours do not hide a farther episode", func(t *testing.T) {
