@@ -21,6 +21,9 @@ const (
 	maxErrorText    = 400
 )
 
+// ErrInvalid means that a call was refused as it stands, and so changed nothing.
+var ErrInvalid = errors.New("SigNoz refused the request")
+
 // Tool is the name of a tool on SigNoz's MCP server.
 type Tool string
 
@@ -134,6 +137,9 @@ func (c *Client) refusal(result *mcp.CallToolResult, text string) error {
 		return fmt.Errorf("SigNoz denied the key in %s; give its service account the %s role", c.access.Setting, c.access.Role)
 	}
 	text = fmt.Sprintf("%.*s", maxErrorText, strings.Join(strings.Fields(secret.Mask(text)), " "))
+	if detail["code"] == "VALIDATION_FAILED" {
+		return fmt.Errorf("%w: %s", ErrInvalid, text)
+	}
 	if detail["code"] == "UPSTREAM_ERROR" && detail["status"] == nil {
 		return fmt.Errorf("the MCP server cannot reach SigNoz; check that SigNoz runs, and the server's SIGNOZ_URL (%s)", text)
 	}

@@ -205,6 +205,15 @@ func (sc scope) filter(services ...string) string {
 	return and(terms...)
 }
 
+// EnvironmentFilter is a builder filter for services other than Agent 99 that state the named
+// environment or none. With no name it keeps every environment.
+func EnvironmentFilter(name string) string {
+	if name == "" {
+		return scope{}.filter()
+	}
+	return scope{limits: []limit{{dimension: dimensions[0], value: name}}}.filter()
+}
+
 // serviceKeys name a service. Collectors that watch containers know only the later ones.
 var serviceKeys = []string{"service.name", "k8s.deployment.name", "k8s.statefulset.name", "k8s.daemonset.name", "container.name"}
 
