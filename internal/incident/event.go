@@ -42,3 +42,8 @@ type Event struct {
 	Actor string `json:"actor,omitempty"`
 	Text  string `json:"text"`
 }
+
+// Routine reports whether events of this kind are detail that a timeline leaves out.
+func (k EventKind) Routine() bool {
+	return k == ToolCalled || k == ModelCalled || k == WindowChecked || k == Asked
+}

@@ -51,24 +51,6 @@ func (id *ID) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Outcome is how an incident ended.
-type Outcome string
-
-// The outcomes.
-const (
-	Verified    Outcome = "verified"     // the runbook ran and the telemetry recovered
-	Failed      Outcome = "failed"       // the runbook ran and the telemetry did not recover
-	Unverified  Outcome = "unverified"   // the runbook ran, and the telemetry could not show whether it helped
-	NotRun      Outcome = "not_run"      // the runbook was approved but could not be run
-	Uncertain   Outcome = "uncertain"    // nobody can tell whether the runbook ran
-	Rejected    Outcome = "rejected"     // a person rejected the proposal
-	Expired     Outcome = "expired"      // nobody decided in time
-	NoRunbook   Outcome = "no_runbook"   // nothing safe could be proposed
-	SelfHealed  Outcome = "recovered"    // every alert resolved before anything was run
-	ClosedEarly Outcome = "closed_early" // a person closed it while it was being worked
-	Merged      Outcome = "merged"       // its alerts turned out to belong to another incident
-)
-
 // Summary is what a list shows of an incident.
 type Summary struct {
 	ID          ID                    `json:"id"`
@@ -118,6 +100,10 @@ type Incident struct {
 	Summary
 	// Version rises with every change.
 	Version int64 `json:"version"`
+	// FirstAlert is the name of the alert that the title is made from.
+	FirstAlert string `json:"first_alert"`
+	// OnlyNoData is set while every alert says only that data is missing. Nothing is proposed for that.
+	OnlyNoData bool `json:"only_no_data,omitempty"`
 	// RecurrenceOf is the ended incident whose alert fired again to open this one.
 	RecurrenceOf ID `json:"recurrence_of,omitzero"`
 	// MergedInto is the incident that took this one's alerts.

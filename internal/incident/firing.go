@@ -1,0 +1,112 @@
+package incident
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/agent99/agent99/internal/alert"
+)
+
+const (
+	// reorderSlack is how long after a resolve a notification of the same firing counts as delayed.
+	// Any later, the sender resolved it by time-out and it really is firing.
+	reorderSlack = time.Minute
+	// resolveSlack is how long a sender may take to notice a verified recovery.
+	resolveSlack = 30 * time.Minute
+	// MaxServices is how many services an incident tracks. Alerts on further ones still join it.
+	MaxServices = 1000
+)
+
+// Meaning is what a notification means for an alert that has been seen before.
+type Meaning int
+
+// The meanings.
+const (
+	Repeat     Meaning = iota // nothing new
+	Restart                   // the same alert with a later start, in an incident that is still open
+	Resolve                   // it stopped firing
+	Refire                    // it had resolved, and fires again in an incident that is still open
+	Recurrence                // it fires again after its incident closed
+)
+
+// Interpret compares a notification with what the incident has of the same alert.
+func (s Summary) Interpret(known Member, a alert.Alert, now time.Time) Meaning {
+	open, later := s.ClosedAt.IsZero(), a.StartsAt.After(known.StartsAt)
+	switch {
+	case a.Status == alert.Resolved:
+		ofEarlierFiring := !a.EndsAt.IsZero() && a.EndsAt.Before(known.StartsAt) && a.StartsAt.Before(known.StartsAt)
+		if known.Status == alert.Resolved || ofEarlierFiring {
+			return Repeat
+		}
+		return Resolve
+	case known.Status == alert.Resolved && !later && now.Sub(known.ResolvedAt) < reorderSlack:
+		return Repeat
+	case open && known.Status == alert.Resolved:
+		return Refire
+	case open && later:
+		return Restart
+	case open:
+		return Repeat
+	case later || known.Status == alert.Resolved || s.Outcome == Verified && now.Sub(s.ClosedAt) > resolveSlack:
+		return Recurrence
+	default:
+		return Repeat
+	}
+}
+
+// Takes reports whether a new alert may join. A verified incident still takes the stragglers that
+// started before its fix, since senders deliver minutes late.
+func (i *Incident) Takes(a alert.Alert) bool {
+	return i.ClosedAt.IsZero() || i.Outcome == Verified && a.StartsAt.Before(i.Remediation.FinishedAt)
+}
+
+// Open returns the incident that a starts, before a joins it.
+func Open(a alert.Alert, now time.Time) *Incident {
+	return &Incident{Summary: Summary{
+		State: Intake, Severity: a.Severity, Environment: a.Environment, Services: []string{}, OpenedAt: now, UpdatedAt: now,
+	}}
+}
+
+// Join counts a as a new member, and reports whether it changes the picture: a service that was not
+// alerting, or the first alert that is about more than missing data.
+func (i *Incident) Join(a alert.Alert) (changesPicture bool) {
+	if i.AlertCount == 0 || i.OnlyNoData && !a.NoData {
+		i.OnlyNoData, i.FirstAlert, changesPicture = a.NoData, a.Name, true
+	}
+	i.AlertCount++
+	if a.Status == alert.Firing {
+		i.Firing++
+	}
+	if a.Severity.Rank() < i.Severity.Rank() {
+		i.Severity = a.Severity
+	}
+	if a.Service != "" && len(i.Services) < MaxServices && !slices.Contains(i.Services, a.Service) {
+		i.Services = append(i.Services, a.Service)
+		changesPicture = true
+	}
+	if changesPicture {
+		i.Title = i.title()
+	}
+	return changesPicture
+}
+
+func (i *Incident) title() string {
+	name := cmp.Or(i.FirstAlert, "Alert")
+	if i.OnlyNoData {
+		name = "No data for " + name
+	}
+	switch s := i.Services; len(s) {
+	case 0:
+		return name
+	case 1:
+		return fmt.Sprintf("%s on %s", name, s[0])
+	case 2:
+		return fmt.Sprintf("%s on %s and %s", name, s[0], s[1])
+	case 3:
+		return fmt.Sprintf("%s on %s, %s and %s", name, s[0], s[1], s[2])
+	default:
+		return fmt.Sprintf("%s on %s, %s and %d more services", name, s[0], s[1], len(s)-2)
+	}
+}
