@@ -36,30 +36,54 @@ type Link struct {
 type Grouper struct {
 	graph   Graph
 	window  time.Duration
-	ties    map[string][]tie
+	known map[[2]string][]route
 	anchors map[string][]*Anchor
 	moved   map[*Anchor]bool
 }
 
 // NewGrouper returns a Grouper for alerts that start at most window apart.
 func NewGrouper(graph Graph, window time.Duration) *Grouper {
-	return &Grouper{graph: graph, window: window, ties: map[string][]tie{}, anchors: map[string][]*Anchor{}, moved: map[*Anchor]bool{}}
+	return &Grouper{graph: graph, window: window, known: map[[2]string][]route{}, anchors: map[string][]*Anchor{}, moved: map[*Anchor]bool{}}
+}
+
+// route is an anchor that an alert could join through.
+type route struct {
+	anchor string
+	link   Link
+}
+
+// routes lists them best first.
+func (g *Grouper) routes(a alert.Alert) []route {
+	key := [2]string{a.Service, a.Group}
+	routes, known := g.known[key]
+	if known {
+		return routes
+	}
+	if a.Service != "" {
+		routes = append(routes, route{serviceAnchor(a.Service), Link{Reason: a.Service + " is already alerting"}})
+	}
+	// Trouble in the agent is never part of the trouble it watches.
+	if a.Service != OwnService {
+		for _, t := range g.graph.ties(a.Service) {
+			routes = append(routes, route{serviceAnchor(t.service), Link{Reason: t.reason(a.Service), Explains: t.kind == dependant}})
+		}
+		if byGroup := (Link{Reason: "the sender put it in the same group"}); a.Group != "" {
+			routes = append(routes, route{groupAnchor(a.Group, false), byGroup})
+			if !g.graph.knows(a.Service) {
+				routes = append(routes, route{groupAnchor(a.Group, true), byGroup})
+			}
+		}
+	}
+	g.known[key] = routes
+	return routes
 }
 
 // Wants lists the names of the anchors that alerts could match, for Load.
 func (g *Grouper) Wants(alerts []alert.Alert) []string {
 	names := map[string]bool{}
 	for _, a := range alerts {
-		if a.Group != "" {
-			names[groupAnchor(a.Group, true)], names[groupAnchor(a.Group, false)] = true, true
-		}
-		if _, seen := g.ties[a.Service]; seen || a.Service == "" {
-			continue
-		}
-		g.ties[a.Service] = g.graph.ties(a.Service)
-		names[serviceAnchor(a.Service)] = true
-		for _, t := range g.ties[a.Service] {
-			names[serviceAnchor(t.service)] = true
+		for _, r := range g.routes(a) {
+			names[r.anchor] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(names))
@@ -72,31 +96,19 @@ func (g *Grouper) Load(anchors []Anchor) {
 	}
 }
 
-// Links lists the incidents that a could join, best reason first and each once. Wants must have seen a.
-func (g *Grouper) Links(a alert.Alert) []Link {
+// Links lists the incidents that a could join, among those that take it, best reason first and each once.
+func (g *Grouper) Links(a alert.Alert, takes func(ID, alert.Alert) bool) []Link {
 	var links []Link
-	look := func(name string, explains bool, reason func() string) {
-		for _, anchor := range g.anchors[name] {
+	for i, r := range g.routes(a) {
+		for _, anchor := range g.anchors[r.anchor] {
 			near := !a.StartsAt.Before(anchor.First.Add(-g.window)) && !a.StartsAt.After(anchor.Last.Add(g.window))
-			if near && !slices.ContainsFunc(links, func(l Link) bool { return l.Incident == anchor.Incident }) {
-				links = append(links, Link{Incident: anchor.Incident, Reason: reason(), Explains: explains})
+			if near && !slices.ContainsFunc(links, func(l Link) bool { return l.Incident == anchor.Incident }) && takes(anchor.Incident, a) {
+				r.link.Incident = anchor.Incident
+				links = append(links, r.link)
 			}
 		}
-	}
-	if a.Service != "" {
-		look(serviceAnchor(a.Service), false, func() string { return a.Service + " is already alerting" })
-	}
-	if a.Service == OwnService {
-		return links // Trouble in the agent is never part of the trouble it watches.
-	}
-	for _, t := range g.ties[a.Service] {
-		look(serviceAnchor(t.service), t.kind == dependant, func() string { return t.reason(a.Service) })
-	}
-	if a.Group != "" {
-		byGroup := func() string { return "the sender put it in the same group" }
-		look(groupAnchor(a.Group, false), false, byGroup)
-		if !g.graph.knows(a.Service) {
-			look(groupAnchor(a.Group, true), false, byGroup)
+		if i == 0 && a.Service != "" && len(links) > 0 {
+			break // Its service has an incident already.
 		}
 	}
 	return links
@@ -105,21 +117,69 @@ func (g *Grouper) Links(a alert.Alert) []Link {
 func (t tie) reason(service string) string {
 	switch t.kind {
 	case dependency:
-		return fmt.Sprintf("%s depends on %s", service, t.service)
+		return service + " depends on " + t.service
 	case dependant:
-		return fmt.Sprintf("%s depends on %s", t.service, service)
+		return t.service + " depends on " + service
 	default:
-		return fmt.Sprintf("%s and %s both depend on %s", service, t.service, t.shared)
+		return service + " and " + t.service + " both depend on " + t.shared
 	}
+}
+
+// Order arranges alerts so that each comes after one that it is connected to, if there is any. Placing
+// them in this order gives the same incidents however the sender sorted them.
+func (g *Grouper) Order(alerts []alert.Alert, takes func(ID, alert.Alert) bool) []alert.Alert {
+	waiting := map[string][]int{}
+	for i, a := range alerts {
+		for _, name := range g.own(a) {
+			waiting[name] = append(waiting[name], i)
+		}
+	}
+	ordered, taken := make([]alert.Alert, 0, len(alerts)), make([]bool, len(alerts))
+	take := func(i int) {
+		if !taken[i] {
+			taken[i], ordered = true, append(ordered, alerts[i])
+		}
+	}
+	for i, a := range alerts {
+		if len(g.Links(a, takes)) > 0 {
+			take(i)
+		}
+	}
+	followed := map[[2]string]bool{}
+	for next, unlinked := 0, 0; next < len(alerts); next++ {
+		for ; next == len(ordered); unlinked++ {
+			take(unlinked)
+		}
+		a := ordered[next]
+		if key := [2]string{a.Service, a.Group}; !followed[key] {
+			followed[key] = true
+			for _, r := range g.routes(a) {
+				for _, i := range waiting[r.anchor] {
+					take(i)
+				}
+				delete(waiting, r.anchor)
+			}
+		}
+	}
+	return ordered
+}
+
+// own names the anchors that a makes.
+func (g *Grouper) own(a alert.Alert) []string {
+	var names []string
+	if a.Service != "" {
+		names = append(names, serviceAnchor(a.Service))
+	}
+	if a.Group != "" && a.Service != OwnService {
+		names = append(names, groupAnchor(a.Group, g.graph.knows(a.Service)))
+	}
+	return names
 }
 
 // Place records that a joined the incident id.
 func (g *Grouper) Place(a alert.Alert, id ID) {
-	if a.Service != "" {
-		g.stretch(serviceAnchor(a.Service), id, a.StartsAt)
-	}
-	if a.Group != "" && a.Service != OwnService {
-		g.stretch(groupAnchor(a.Group, g.graph.knows(a.Service)), id, a.StartsAt)
+	for _, name := range g.own(a) {
+		g.stretch(name, id, a.StartsAt)
 	}
 }
 

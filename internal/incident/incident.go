@@ -202,10 +202,10 @@ type Decision struct {
 	At           time.Time `json:"at"`
 }
 
-// Remediation is the run of an approved proposal.
+// Remediation is the run of an approved proposal. An incident has none until its target may have been touched.
 type Remediation struct {
 	// StartedAt is committed just before the target is touched.
-	StartedAt  time.Time `json:"started_at,omitzero"`
+	StartedAt  time.Time `json:"started_at"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 }
 

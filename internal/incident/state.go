@@ -33,16 +33,16 @@ var States = []State{
 // next is the state machine. An incident that was escalated for want of a runbook goes back to
 // propose when a late alert or a follow-up finds one.
 var next = map[State][]State{
-	Intake:           {Recall, Recovered, Postmortem},
+	Intake:           {Recall, Escalated, Recovered, Postmortem},
 	Recall:           {Investigate},
 	Investigate:      {Propose},
 	Propose:          {AwaitingApproval, Escalated},
 	AwaitingApproval: {Propose, Remediate, Escalated, Recovered, Postmortem},
-	Remediate:        {Verify, Escalated, Recovered},
+	Remediate:        {Propose, Verify, Escalated, Recovered, Postmortem},
 	Verify:           {Postmortem, Escalated},
 	Postmortem:       {Memorize},
 	Memorize:         {Done},
-	Escalated:        {Propose},
+	Escalated:        {Propose, Postmortem},
 }
 
 // Ended reports whether Agent 99 has no more to do by itself.
@@ -57,4 +57,12 @@ func (i *Incident) Move(states ...State) error {
 		i.State = to
 	}
 	return nil
+}
+
+// Untouched reports whether the incident is being worked and its runbook has not begun.
+func (i *Incident) Untouched() bool { return !i.State.Ended() && i.Remediation == nil }
+
+// Undecided reports whether new findings can still change what is proposed.
+func (i *Incident) Undecided() bool {
+	return i.Untouched() || i.Outcome == NoRunbook && i.ClosedAt.IsZero()
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -152,3 +153,19 @@ func (c jsonColumn[T]) Scan(src any) error {
 }
 
 func newToken() string { return strings.ToLower(rand.Text()[:16]) }
+
+// conditions builds a WHERE clause from the filters that are set.
+type conditions struct {
+	parts []string
+	args  []any
+}
+
+// add appends condition, in which %d stands for the number of arg, if set is true.
+func (c *conditions) add(set bool, condition string, arg any) {
+	if set {
+		c.args = append(c.args, arg)
+		c.parts = append(c.parts, fmt.Sprintf(condition, len(c.args)))
+	}
+}
+
+func (c conditions) String() string { return cmp.Or(strings.Join(c.parts, " AND "), "TRUE") }

@@ -22,7 +22,7 @@ const (
 
 // judge colours a window. One red service makes it red, and one that should have had traffic and had
 // too little makes it unknown. A service that had no traffic before the incident is not waited for.
-func (v Verifier) judge(p Progress, now map[string]telemetry.Health) (Light, string) {
+func (v Verifier) judge(p Progress, now map[string]telemetry.Health) (light Light, text string, green []string) {
 	notes := map[Light][]string{}
 	for _, service := range p.Services {
 		before, h := p.Baseline[service], now[service]
@@ -31,6 +31,7 @@ func (v Verifier) judge(p Progress, now map[string]telemetry.Health) (Light, str
 		case h.Requests >= v.Config.MinRequests && v.worse(before, p.During[service], h):
 			notes[Red] = append(notes[Red], fmt.Sprintf("%s: %s, against %s before", service, figures(h), figures(before)))
 		case h.Requests >= max(v.Config.MinRequests, trafficFloor*expected):
+			green = append(green, service)
 			notes[Green] = append(notes[Green], fmt.Sprintf("%s: %s over %.0f requests", service, figures(h), h.Requests))
 		case expected >= v.Config.MinRequests:
 			notes[Unknown] = append(notes[Unknown], fmt.Sprintf("%s: only %.0f requests, too few to judge", service, h.Requests))
@@ -38,12 +39,12 @@ func (v Verifier) judge(p Progress, now map[string]telemetry.Health) (Light, str
 	}
 	for _, light := range []Light{Red, Unknown, Green} {
 		if n := notes[light]; len(n) > named {
-			return light, fmt.Sprintf("%s; and %d more", strings.Join(n[:named], "; "), len(n)-named)
+			return light, fmt.Sprintf("%s; and %d more", strings.Join(n[:named], "; "), len(n)-named), green
 		} else if len(n) > 0 {
-			return light, strings.Join(n, "; ")
+			return light, strings.Join(n, "; "), green
 		}
 	}
-	return Unknown, "none of the incident's services has enough traffic, now and before the incident, to judge by"
+	return Unknown, "none of the incident's services has enough traffic, now and before the incident, to judge by", nil
 }
 
 // expected is how many requests a window held before the incident.
@@ -85,8 +86,8 @@ var (
 )
 
 // shows reports whether green windows prove that the condition of a is over: the alert is about
-// requests, its service is judged, and the fault did show in the requests of the incident's services.
-func (v Verifier) shows(p Progress, a alert.Alert) bool {
+// requests, its service is among the green, and the fault did show in the requests of the incident's services.
+func (v Verifier) shows(p Progress, green []string, a alert.Alert) bool {
 	name := strings.ToLower(a.Name)
 	if a.Service != "" {
 		name = strings.ReplaceAll(name, strings.ToLower(a.Service), "")
@@ -98,7 +99,7 @@ func (v Verifier) shows(p Progress, a alert.Alert) bool {
 	if a.NoData || !mentions(aboutRequests) || mentions(aboutOtherThings) {
 		return false
 	}
-	if a.Service != "" && p.Baseline[a.Service].Requests < v.Config.MinRequests {
+	if a.Service != "" && !slices.Contains(green, a.Service) {
 		return false
 	}
 	return slices.ContainsFunc(p.Services, func(service string) bool {

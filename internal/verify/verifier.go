@@ -75,16 +75,17 @@ func (v Verifier) Check(ctx context.Context, p Progress, s Subject) (Progress, R
 		p.Services, p.Measured = s.Services, false
 	}
 	w := Window{Range: telemetry.Range{From: p.From, To: p.From.Add(v.Config.Window)}}
+	var green []string
 	if health, err := v.read(ctx, &p, s.Environment, w.Range); err != nil {
 		w.Light, w.Text = Unknown, secret.Mask(err.Error())
 	} else {
-		w.Light, w.Text = v.judge(p, health)
+		w.Light, w.Text, green = v.judge(p, health)
 	}
 
 	p.AwaitAlerts = false
 	if w.Light == Green {
 		p.Streak = min(p.Streak+1, p.Needed)
-		if i := slices.IndexFunc(s.Firing, func(a alert.Alert) bool { return !v.shows(p, a) }); i >= 0 {
+		if i := slices.IndexFunc(s.Firing, func(a alert.Alert) bool { return !v.shows(p, green, a) }); i >= 0 {
 			p.AwaitAlerts = true
 			w.Text += fmt.Sprintf("; %s must resolve too, as error rate and latency cannot show it", s.Firing[i].Name)
 		}

@@ -26,12 +26,13 @@ CREATE TABLE incidents (
 );
 CREATE INDEX incidents_listed ON incidents (needs_person, id, state, severity, closed_at, search);
 CREATE INDEX incidents_by_state ON incidents (state, id);
-CREATE INDEX incidents_by_time ON incidents (opened_at);
+CREATE INDEX incidents_by_time ON incidents (opened_at, state, outcome, briefed, mttr, lead_right);
 
 CREATE TABLE alerts (
     id          {serial},
     incident_id BIGINT NOT NULL,
     identity    TEXT NOT NULL,
+    symptom     TEXT NOT NULL,
     firing      BOOLEAN NOT NULL,
     body        TEXT NOT NULL,
     UNIQUE (identity, incident_id)
@@ -90,6 +91,7 @@ CREATE TABLE tasks (
     run         TEXT NOT NULL DEFAULT '',
     lease       TEXT NOT NULL DEFAULT '',
     leased_at   BIGINT,
+    interrupted BOOLEAN NOT NULL DEFAULT FALSE,
     PRIMARY KEY (incident_id, kind)
 );
 CREATE INDEX tasks_waiting ON tasks (kind, priority, due_at) WHERE owner IS NULL;

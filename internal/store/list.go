@@ -1,0 +1,51 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/agent99/agent99/internal/alert"
+	"github.com/agent99/agent99/internal/incident"
+)
+
+// Filter selects a page of incidents. Its zero fields select everything.
+type Filter struct {
+	State    incident.State
+	Severity alert.Severity
+	// Open keeps incidents that still take alerts, and NeedsPerson those that wait for someone.
+	Open, NeedsPerson bool
+	// Search keeps incidents whose id, title, environment, services or lead hold all of its words.
+	Search        string
+	Offset, Limit int
+}
+
+const maxSearchWords = 8
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
+
+func (f Filter) where() conditions {
+	var where conditions
+	where.add(f.State != "", "state = $%d", string(f.State))
+	where.add(f.Severity != "", "severity = $%d", string(f.Severity))
+	where.add(f.NeedsPerson, "needs_person = $%d", true)
+	where.add(f.Open, "(closed_at IS NULL) = $%d", true)
+	words := strings.Fields(strings.ToLower(f.Search))
+	for _, word := range words[:min(len(words), maxSearchWords)] {
+		where.add(true, `search LIKE $%d ESCAPE '\'`, "%"+likeEscaper.Replace(word)+"%")
+	}
+	return where
+}
+
+// Incidents returns a page, with those that need a person first and then the newest, and how many match in all.
+func (s *Store) Incidents(ctx context.Context, f Filter) (page []incident.Summary, total int, err error) {
+	where := f.where()
+	if total, err = scalar[int](ctx, s.queries, `SELECT count(*) FROM incidents WHERE `+where.String(), where.args...); err != nil {
+		return nil, 0, err
+	}
+	const order = ` ORDER BY needs_person DESC, id DESC`
+	page, err = list(ctx, s.queries, encoded[incident.Summary], fmt.Sprintf(
+		`SELECT summary FROM incidents WHERE id IN (SELECT id FROM incidents WHERE %s%s LIMIT %d OFFSET %d)%s`,
+		where, order, f.Limit, f.Offset, order), where.args...)
+	return page, total, err
+}

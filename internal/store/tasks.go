@@ -1,0 +1,169 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/agent99/agent99/internal/incident"
+)
+
+// ErrLeaseLost means that a task has been taken over or finished, so its former holder may not commit.
+var ErrLeaseLost = errors.New("the task is no longer held by this run")
+
+// TaskKind names a piece of work. An incident has at most one task of each kind.
+type TaskKind string
+
+// Task is a row of the outbox: a wait, a step of the lifecycle or an effect.
+type Task struct {
+	Incident incident.ID `json:"incident"`
+	Kind     TaskKind    `json:"kind"`
+	// Due is zero while the task runs, unless it is wanted again.
+	Due      time.Time `json:"due,omitzero"`
+	Failures int       `json:"failures"`
+	Error    string    `json:"error,omitempty"`
+	// Run is new each time the task starts and survives a takeover. Lease is new for each holder.
+	Run   string `json:"-"`
+	Lease string `json:"-"`
+	// Interrupted is set when an earlier holder was cut short.
+	Interrupted bool `json:"-"`
+}
+
+const taskColumns = `incident_id, kind, due_at, failures, error, run, lease, interrupted`
+
+func taskFields(t *Task) []any {
+	return []any{&t.Incident, &t.Kind, millis{&t.Due}, &t.Failures, &t.Error, &t.Run, &t.Lease, &t.Interrupted}
+}
+
+// priorities lets both databases walk the index of waiting tasks in order, skipping what is not yet due.
+const priorities = `priority IN (0, 1, 2)`
+
+// Schedule asks for tasks by their due times. One that exists already runs at the earlier time, but
+// one that is failing keeps its back-off.
+func (tx *Tx) Schedule(ctx context.Context, inc incident.Summary, due map[TaskKind]time.Time) error {
+	var rows [][]any
+	for kind, at := range due {
+		rows = append(rows, []any{int64(inc.ID), string(kind), inc.Severity.Rank(), at})
+	}
+	return tx.insert(ctx, `INSERT INTO tasks (incident_id, kind, priority, due_at)`, rows, `
+		ON CONFLICT (incident_id, kind) DO UPDATE SET priority = excluded.priority, due_at =
+			CASE WHEN tasks.due_at IS NULL OR tasks.failures = 0 AND excluded.due_at < tasks.due_at THEN excluded.due_at ELSE tasks.due_at END`)
+}
+
+// Unschedule drops a task unless it is running.
+func (tx *Tx) Unschedule(ctx context.Context, id incident.ID, kind TaskKind) error {
+	return tx.exec(ctx, `DELETE FROM tasks WHERE incident_id = $1 AND kind = $2 AND owner IS NULL`, int64(id), string(kind))
+}
+
+// Claim gives replica up to limit due tasks of a kind, the most severe first.
+func (s *Store) Claim(ctx context.Context, replica string, kind TaskKind, now time.Time, limit int) ([]Task, error) {
+	return list(ctx, s.writing(), taskFields, `
+		WITH due AS MATERIALIZED (
+			SELECT incident_id FROM tasks WHERE kind = $1 AND owner IS NULL AND `+priorities+` AND due_at <= $2
+			ORDER BY priority, due_at LIMIT $3`+s.dialect.skipLocked+`
+		)
+		UPDATE tasks SET owner = $4, run = $5, lease = $5, leased_at = `+s.dialect.now+`, due_at = NULL
+		WHERE kind = $1 AND incident_id IN (SELECT incident_id FROM due) RETURNING `+taskColumns,
+		string(kind), now, limit, replica, newToken())
+}
+
+// NextDue is when the next waiting task of a kind is due, and zero if there is none.
+func (s *Store) NextDue(ctx context.Context, kind TaskKind) (time.Time, error) {
+	const earliest = `SELECT min(due_at) AS due FROM tasks WHERE kind = $1 AND owner IS NULL AND priority = `
+	due, _, err := first(ctx, s.queries, func(t *time.Time) []any { return []any{millis{t}} },
+		`SELECT min(due) FROM (`+earliest+`0 UNION ALL `+earliest+`1 UNION ALL `+earliest+`2) AS each_priority`, string(kind))
+	return due, err
+}
+
+const heldTask = ` WHERE incident_id = $1 AND kind = $2 AND lease = $3`
+
+func (t Task) held(more ...any) []any {
+	return append([]any{int64(t.Incident), string(t.Kind), t.Lease}, more...)
+}
+
+func lostUnless(found bool, err error) error {
+	if err == nil && !found {
+		return ErrLeaseLost
+	}
+	return err
+}
+
+// Hold fails with ErrLeaseLost unless t is still its caller's, and keeps it so until the transaction ends.
+func (tx *Tx) Hold(ctx context.Context, t Task) error {
+	_, found, err := first(ctx, tx.queries, plain[int], `SELECT 1 FROM tasks`+heldTask+tx.dialect.forUpdate, t.held()...)
+	return lostUnless(found, err)
+}
+
+// Finish ends a held task. It returns the time for which the task was asked for again while it ran, if it was.
+func (tx *Tx) Finish(ctx context.Context, t Task) (again time.Time, err error) {
+	again, found, err := first(ctx, tx.queries, func(t *time.Time) []any { return []any{millis{t}} },
+		`DELETE FROM tasks`+heldTask+` RETURNING due_at`, t.held()...)
+	return again, lostUnless(found, err)
+}
+
+// Release hands a held task back, with its Due, Failures, Error and Interrupted as given.
+func (q queries) Release(ctx context.Context, t Task) error {
+	n, err := q.count(ctx, `UPDATE tasks SET owner = NULL, run = '', lease = '', due_at = $4, failures = $5, error = $6, interrupted = $7`+heldTask,
+		t.held(t.Due, t.Failures, t.Error, t.Interrupted)...)
+	return lostUnless(n == 1, err)
+}
+
+// Seize makes replica the holder of a task that is still on the same run. If t has a Lease, that
+// must be unchanged too, so that only one of several replicas succeeds.
+func (q queries) Seize(ctx context.Context, replica string, t Task) (Task, error) {
+	seized, found, err := first(ctx, q.writing(), taskFields, `
+		UPDATE tasks SET owner = $5, lease = $6, leased_at = `+q.dialect.now+`, interrupted = TRUE
+		WHERE incident_id = $1 AND kind = $2 AND $3 IN ('', lease) AND run = $4 RETURNING `+taskColumns,
+		t.held(t.Run, replica, newToken())...)
+	return seized, lostUnless(found, err)
+}
+
+// Orphans lists the tasks of replicas that have not been seen for silence.
+func (s *Store) Orphans(ctx context.Context, silence time.Duration) ([]Task, error) {
+	return list(ctx, s.queries, taskFields, `
+		SELECT `+taskColumns+` FROM tasks WHERE owner IS NOT NULL
+		AND owner NOT IN (SELECT name FROM replicas WHERE seen_at > `+s.dialect.now+` - $1)`, silence.Milliseconds())
+}
+
+// Held lists the tasks that replica has held for at least age.
+func (s *Store) Held(ctx context.Context, replica string, age time.Duration) ([]Task, error) {
+	return list(ctx, s.queries, taskFields, `SELECT `+taskColumns+` FROM tasks WHERE owner = $1 AND leased_at <= `+s.dialect.now+` - $2`,
+		replica, age.Milliseconds())
+}
+
+// Idle lists incidents in state that have no task of the kind that would move them on.
+func (q queries) Idle(ctx context.Context, state incident.State, kind TaskKind) ([]incident.ID, error) {
+	return list(ctx, q, plain[incident.ID], `
+		SELECT id FROM incidents WHERE state = $1
+		AND NOT EXISTS (SELECT 1 FROM tasks WHERE incident_id = incidents.id AND kind = $2) LIMIT 1000`, string(state), string(kind))
+}
+
+// Failing lists the tasks whose last try failed, the worst first.
+func (s *Store) Failing(ctx context.Context, limit int) ([]Task, error) {
+	return list(ctx, s.queries, taskFields, `SELECT `+taskColumns+` FROM tasks WHERE failures > 0 ORDER BY failures DESC, incident_id LIMIT $1`, limit)
+}
+
+// Hasten makes an incident's failing tasks due at now, and returns their kinds.
+func (tx *Tx) Hasten(ctx context.Context, id incident.ID, now time.Time) ([]TaskKind, error) {
+	return list(ctx, tx.queries, plain[TaskKind],
+		`UPDATE tasks SET due_at = $2 WHERE incident_id = $1 AND failures > 0 AND owner IS NULL RETURNING kind`, int64(id), now)
+}
+
+// Depth counts the tasks of the given kinds that are due, running or failing. It leaves out incidents
+// about Agent 99 itself, so that an alert on this figure cannot raise it.
+func (s *Store) Depth(ctx context.Context, kinds []string, now time.Time) (int, error) {
+	return scalar[int](ctx, s.queries, `
+		SELECT count(*) FROM tasks JOIN incidents ON incidents.id = tasks.incident_id
+		WHERE kind `+s.dialect.in(1)+` AND (due_at <= $2 OR owner IS NOT NULL OR failures > 0) AND NOT own`, s.dialect.list(kinds), now)
+}
+
+// Receipt is what a notifier last returned for the task's incident.
+func (s *Store) Receipt(ctx context.Context, t Task) (string, error) {
+	return scalar[string](ctx, s.queries, `SELECT receipt FROM receipts WHERE incident_id = $1 AND kind = $2`, int64(t.Incident), string(t.Kind))
+}
+
+// SaveReceipt replaces it.
+func (tx *Tx) SaveReceipt(ctx context.Context, t Task, receipt string) error {
+	return tx.exec(ctx, `INSERT INTO receipts (incident_id, kind, receipt) VALUES ($1, $2, $3)
+		ON CONFLICT (incident_id, kind) DO UPDATE SET receipt = excluded.receipt`, int64(t.Incident), string(t.Kind), receipt)
+}
