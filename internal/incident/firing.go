@@ -82,14 +82,30 @@ func (i *Incident) Join(a alert.Alert) (changesPicture bool) {
 	if a.Severity.Rank() < i.Severity.Rank() {
 		i.Severity = a.Severity
 	}
-	if a.Service != "" && len(i.Services) < MaxServices && !slices.Contains(i.Services, a.Service) {
-		i.Services = append(i.Services, a.Service)
-		changesPicture = true
-	}
-	if changesPicture {
+	if changesPicture = i.addService(a.Service) || changesPicture; changesPicture {
 		i.Title = i.title()
 	}
 	return changesPicture
+}
+
+// Absorb takes over the counts and services of other, whose alerts have moved here.
+func (i *Incident) Absorb(other *Incident) {
+	i.AlertCount, i.Firing = i.AlertCount+other.AlertCount, i.Firing+other.Firing
+	other.AlertCount, other.Firing, other.MergedInto = 0, 0, i.ID
+	if other.Severity.Rank() < i.Severity.Rank() {
+		i.Severity = other.Severity
+	}
+	for _, service := range other.Services {
+		i.addService(service)
+	}
+	i.Title = i.title()
+}
+
+func (i *Incident) addService(service string) (added bool) {
+	if added = service != "" && len(i.Services) < MaxServices && !slices.Contains(i.Services, service); added {
+		i.Services = append(i.Services, service)
+	}
+	return added
 }
 
 func (i *Incident) title() string {

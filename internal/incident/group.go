@@ -36,7 +36,7 @@ type Link struct {
 type Grouper struct {
 	graph   Graph
 	window  time.Duration
-	known map[[2]string][]route
+	known   map[[2]string][]route
 	anchors map[string][]*Anchor
 	moved   map[*Anchor]bool
 }
@@ -197,6 +197,18 @@ func (g *Grouper) stretch(name string, id ID, start time.Time) {
 		anchor.Last = start
 	}
 	g.moved[anchor] = true
+}
+
+// Merge gives the incident into the anchors of from.
+func (g *Grouper) Merge(from, into ID) {
+	for name, anchors := range g.anchors {
+		for _, a := range anchors {
+			if a.Incident == from {
+				g.stretch(name, into, a.First)
+				g.stretch(name, into, a.Last)
+			}
+		}
+	}
 }
 
 // Moved lists the anchors that Place made or changed.

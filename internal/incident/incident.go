@@ -217,3 +217,20 @@ type Closure struct {
 	Cause   brief.Cause `json:"cause,omitempty"`
 	Note    string      `json:"note,omitempty"`
 }
+
+// LeadOf returns the gist of a brief's top hypothesis, or nil if it has none.
+func LeadOf(b *brief.Brief) *Lead {
+	top, ok := b.Top()
+	if !ok {
+		return nil
+	}
+	return &Lead{Service: top.Service, Cause: top.Cause, Confidence: top.Confidence, Verdict: b.Verdict}
+}
+
+// Verb is "approved" or "rejected".
+func (d Decision) Verb() string {
+	if d.Approved {
+		return "approved"
+	}
+	return "rejected"
+}

@@ -118,17 +118,13 @@ func (q queries) Seize(ctx context.Context, replica string, t Task) (Task, error
 	return seized, lostUnless(found, err)
 }
 
-// Orphans lists the tasks of replicas that have not been seen for silence.
-func (s *Store) Orphans(ctx context.Context, silence time.Duration) ([]Task, error) {
+// Stalled lists the tasks of other replicas that have been silent, and those that replica itself has held for long.
+func (s *Store) Stalled(ctx context.Context, replica string, silent, long time.Duration) ([]Task, error) {
 	return list(ctx, s.queries, taskFields, `
-		SELECT `+taskColumns+` FROM tasks WHERE owner IS NOT NULL
-		AND owner NOT IN (SELECT name FROM replicas WHERE seen_at > `+s.dialect.now+` - $1)`, silence.Milliseconds())
-}
-
-// Held lists the tasks that replica has held for at least age.
-func (s *Store) Held(ctx context.Context, replica string, age time.Duration) ([]Task, error) {
-	return list(ctx, s.queries, taskFields, `SELECT `+taskColumns+` FROM tasks WHERE owner = $1 AND leased_at <= `+s.dialect.now+` - $2`,
-		replica, age.Milliseconds())
+		SELECT `+taskColumns+` FROM tasks WHERE owner IS NOT NULL AND CASE
+			WHEN owner = $1 THEN leased_at < `+s.dialect.now+` - $3
+			ELSE owner NOT IN (SELECT name FROM replicas WHERE seen_at > `+s.dialect.now+` - $2) END`,
+		replica, silent.Milliseconds(), long.Milliseconds())
 }
 
 // Idle lists incidents in state that have no task of the kind that would move them on.
@@ -157,13 +153,22 @@ func (s *Store) Depth(ctx context.Context, kinds []string, now time.Time) (int, 
 		WHERE kind `+s.dialect.in(1)+` AND (due_at <= $2 OR owner IS NOT NULL OR failures > 0) AND NOT own`, s.dialect.list(kinds), now)
 }
 
-// Receipt is what a notifier last returned for the task's incident.
+// Receipt is what a notifier last returned for the task's incident. It fails with ErrLeaseLost unless t is still held.
 func (s *Store) Receipt(ctx context.Context, t Task) (string, error) {
-	return scalar[string](ctx, s.queries, `SELECT receipt FROM receipts WHERE incident_id = $1 AND kind = $2`, int64(t.Incident), string(t.Kind))
+	receipt, found, err := first(ctx, s.queries, plain[string],
+		`SELECT coalesce(receipt, '') FROM tasks LEFT JOIN receipts USING (incident_id, kind)`+heldTask, t.held()...)
+	return receipt, lostUnless(found, err)
 }
 
 // SaveReceipt replaces it.
 func (tx *Tx) SaveReceipt(ctx context.Context, t Task, receipt string) error {
 	return tx.exec(ctx, `INSERT INTO receipts (incident_id, kind, receipt) VALUES ($1, $2, $3)
 		ON CONFLICT (incident_id, kind) DO UPDATE SET receipt = excluded.receipt`, int64(t.Incident), string(t.Kind), receipt)
+}
+
+// Outlook returns when the first task of the given kinds is due, and whether any is running, as of one moment.
+func (s *Store) Outlook(ctx context.Context, kinds []string) (next time.Time, running bool, err error) {
+	_, _, err = first(ctx, s.queries, func(*struct{}) []any { return []any{millis{&next}, &running} },
+		`SELECT min(due_at), count(owner) > 0 FROM tasks WHERE kind `+s.dialect.in(1), s.dialect.list(kinds))
+	return next, running, err
 }

@@ -1,0 +1,122 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/store"
+)
+
+// change is one transaction's work on one locked incident.
+type change struct {
+	*store.Record
+	engine *Engine
+	tx     *store.Tx
+	now    time.Time
+	due    map[store.TaskKind]time.Time
+	// touched is set by any change that makes no event.
+	touched bool
+	// concluded asks for the postmortem and the episode to be written, or written again.
+	concluded bool
+}
+
+func (e *Engine) begin(tx *store.Tx, r *store.Record) *change {
+	return &change{Record: r, engine: e, tx: tx, now: e.Clock.Now(), due: map[store.TaskKind]time.Time{}}
+}
+
+func (c *change) note(kind incident.EventKind, format string, args ...any) {
+	c.noteBy(incident.Actor{}, kind, format, args...)
+}
+
+func (c *change) noteBy(by incident.Actor, kind incident.EventKind, format string, args ...any) {
+	c.Events = append(c.Events, incident.Event{At: c.now, Kind: kind, Actor: by.String(), Text: fmt.Sprintf(format, args...)})
+}
+
+func (c *change) schedule(kind store.TaskKind, at time.Time) {
+	if earlier, ok := c.due[kind]; !ok || at.Before(earlier) {
+		// Rows keep milliseconds. Rounding down would wake a task before its time.
+		c.due[kind] = at.Add(time.Millisecond - 1).Truncate(time.Millisecond)
+		if !at.After(c.now) {
+			c.due[kind] = at.Truncate(time.Millisecond)
+		}
+	}
+}
+
+// announce tells the notifiers after wait, during which later changes are coalesced. The first card
+// waits for the brief.
+func (c *change) announce(wait time.Duration) {
+	if c.Brief != nil || c.State.Ended() {
+		for _, kind := range c.engine.announces {
+			c.schedule(kind, c.now.Add(wait))
+		}
+	}
+}
+
+func (c *change) save(ctx context.Context) error {
+	if c.concluded {
+		if err := c.writeUp(ctx); err != nil {
+			return err
+		}
+	}
+	if c.touched || c.concluded || len(c.Events) > 0 {
+		c.UpdatedAt = c.now
+		if err := c.tx.Save(ctx, c.Record); err != nil {
+			return err
+		}
+	}
+	return c.tx.Schedule(ctx, c.Summary, c.due)
+}
+
+// committed tells this process what the transaction did.
+func (c *change) committed(ctx context.Context) {
+	for kind, at := range c.due {
+		c.engine.lanes[kind].expect(at)
+	}
+	c.engine.report(ctx, c)
+	c.engine.changed.send()
+}
+
+// update changes one incident in one transaction.
+func (e *Engine) update(ctx context.Context, id incident.ID, fn func(*change) error) error {
+	var c *change
+	err := e.Store.Write(ctx, func(tx *store.Tx) error {
+		r, err := tx.LockIncident(ctx, id)
+		if err != nil {
+			return err
+		}
+		c = e.begin(tx, r)
+		if err := fn(c); err != nil {
+			return err
+		}
+		return c.save(ctx)
+	})
+	if err == nil {
+		c.committed(ctx)
+	}
+	return err
+}
+
+// finish is the update that ends a task. Its result may have been costly or cannot be had again, so it
+// outlasts a short outage of the database. A try whose commit was in doubt fails the next on its lease.
+func (e *Engine) finish(ctx context.Context, t store.Task, fn func(*change) error) (err error) {
+	for try := 0; ; try++ {
+		err = e.update(ctx, t.Incident, func(c *change) error {
+			again, err := c.tx.Finish(ctx, t)
+			if err != nil {
+				return err
+			}
+			if !again.IsZero() {
+				c.schedule(t.Kind, again)
+			}
+			return fn(c)
+		})
+		if err == nil || errors.Is(err, store.ErrLeaseLost) || errors.Is(err, incident.ErrConflict) || try == 30 || !sleep(ctx, time.Second) {
+			return err
+		}
+	}
+}
+
+func nothing(*change) error { return nil }

@@ -1,0 +1,93 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/store"
+	"github.com/agent99/agent99/internal/verify"
+)
+
+const (
+	windowTimeout = 30 * time.Second
+	// alertLag is how long before its first alert a fault is taken to have begun when no onset was found.
+	alertLag = 5 * time.Minute
+)
+
+func (c *change) startVerification() error {
+	onset := c.Brief.Onset
+	if onset.IsZero() {
+		onset = c.OpenedAt.Add(-alertLag)
+	}
+	progress := c.engine.verifier.Start(onset, c.Remediation.StartedAt, c.Remediation.FinishedAt)
+	c.Verification = &progress
+	c.schedule(verifyTask, progress.Next)
+	c.announce(0)
+	return c.Move(incident.Verify)
+}
+
+// verify judges every window that has come due. They lie in the past, so a run that was down for a
+// while reaches the same verdict as one that was not.
+func (e *Engine) verify(ctx context.Context, t store.Task) error {
+	inc, err := e.Store.Incident(ctx, t.Incident, 0)
+	if err != nil {
+		return err
+	}
+	if inc.State != incident.Verify {
+		return e.finish(ctx, t, nothing)
+	}
+	subject := verify.Subject{Environment: inc.Environment, Services: inc.Services}
+	if !slices.Contains(inc.Services, inc.Proposal.Service) {
+		subject.Services = append([]string{inc.Proposal.Service}, inc.Services...)
+	}
+	if subject.Firing, err = e.Store.DistinctAlerts(ctx, inc.ID, true); err != nil {
+		return err
+	}
+
+	progress, result := *inc.Verification, verify.Pending
+	var windows []verify.Window
+	for result == verify.Pending && !progress.Next.After(e.Clock.Now()) && len(windows) < progress.Needed {
+		check, cancel := context.WithTimeout(ctx, windowTimeout)
+		progress, result = e.verifier.Check(check, progress, subject)
+		cancel()
+		windows = append(windows, progress.Windows[len(progress.Windows)-1])
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return e.finish(ctx, t, func(c *change) error {
+		if c.State != incident.Verify {
+			return nil
+		}
+		if c.AlertCount != inc.AlertCount && result == verify.Recovered { // An alert joined that has not been considered.
+			c.schedule(verifyTask, c.now)
+			return nil
+		}
+		return c.takeWindows(ctx, progress, result, windows)
+	})
+}
+
+func (c *change) takeWindows(ctx context.Context, progress verify.Progress, result verify.Result, windows []verify.Window) error {
+	c.Verification = &progress
+	for _, w := range windows {
+		c.note(incident.WindowChecked, "%s to %s is %s. %s.", w.From.Format(time.TimeOnly), w.To.Format(time.TimeOnly), w.Light, w.Text)
+	}
+	if result == verify.Pending {
+		c.schedule(verifyTask, progress.Next)
+		c.announce(coalesce)
+		return nil
+	}
+	last, cfg := windows[len(windows)-1].Text, c.engine.Config.Verify
+	switch result {
+	case verify.Recovered:
+		return c.end(ctx, incident.Verified, fmt.Sprintf("Recovery verified by %d green windows in a row, %s after the first alert arrived.",
+			progress.Needed, spoken(c.now.Sub(c.OpenedAt))))
+	case verify.NotRecovered:
+		return c.end(ctx, incident.Failed, fmt.Sprintf("The runbook ran, but there was no recovery within %s. The last window: %s.", spoken(cfg.Timeout), last))
+	default:
+		return c.end(ctx, incident.Unverified, fmt.Sprintf("The runbook ran, but recovery could not be verified within %s: %s.", spoken(cfg.Timeout), last))
+	}
+}
