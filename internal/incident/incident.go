@@ -123,6 +123,8 @@ type Incident struct {
 	Avoid  []runbook.Fix `json:"avoid,omitempty"`
 	// Tokens counts what language models read and wrote for this incident.
 	Tokens int `json:"tokens"`
+	// Proposals counts those made, replaced ones included.
+	Proposals int `json:"proposals"`
 	// Proposal is the latest one. It can be decided only while the state is awaiting_approval.
 	Proposal     *runbook.Proposal `json:"proposal,omitempty"`
 	Decision     *Decision         `json:"decision,omitempty"`

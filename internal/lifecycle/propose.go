@@ -108,6 +108,7 @@ func (c *change) offer(ctx context.Context, answer runbook.Answer) error {
 		return c.end(ctx, incident.NoRunbook, answer.Refusal)
 	}
 	c.Outcome, c.Escalation, c.EndedAt, c.Postmortem, c.concluded = "", "", time.Time{}, "", false
+	c.Proposals++
 	c.note(incident.Proposed, "Proposed: %s.", c.Proposal.Action)
 	c.schedule(expireTask, c.Proposal.ExpiresAt)
 	return c.Move(incident.AwaitingApproval)

@@ -54,7 +54,6 @@ func (e *Engine) launchWorkflows() (*workflows, error) {
 	return w, dbos.Launch(ctx)
 }
 
-// shutdown also closes the store's writing connections, which DBOS takes to be its own.
 func (w *workflows) shutdown() error { return dbos.Shutdown(w.dbos, 5*time.Second) }
 
 // run starts the workflow of a task that was just claimed, and waits for its body to end.
