@@ -23,8 +23,8 @@ func (c Config) service(labels map[string]text) string {
 		return cmp.Or(name, firstOf(labels, "container_label_com_docker_compose_service", "container", "name"))
 	}
 	// OpenTelemetry writes job as namespace/service.
-	job := firstOf(labels, "job")
-	return cmp.Or(name, firstOf(labels, "service", "app.kubernetes.io/name", "app_kubernetes_io_name", "app"), job[strings.LastIndex(job, "/")+1:])
+	job := firstOf(labels, "exported_job", "service", "app.kubernetes.io/name", "app_kubernetes_io_name", "app", "job")
+	return cmp.Or(name, job[strings.LastIndex(job, "/")+1:])
 }
 
 func environment(labels map[string]text) telemetry.Environment {

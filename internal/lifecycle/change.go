@@ -21,10 +21,11 @@ type change struct {
 	touched bool
 	// concluded asks for the postmortem and the episode to be written, or written again.
 	concluded bool
+	wasOpen bool
 }
 
 func (e *Engine) begin(tx *store.Tx, r *store.Record) *change {
-	return &change{Record: r, engine: e, tx: tx, now: e.Clock.Now(), due: map[store.TaskKind]time.Time{}}
+	return &change{Record: r, engine: e, tx: tx, now: e.Clock.Now(), due: map[store.TaskKind]time.Time{}, wasOpen: r.ClosedAt.IsZero()}
 }
 
 func (c *change) note(kind incident.EventKind, format string, args ...any) {

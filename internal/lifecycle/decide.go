@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/secret"
+	"github.com/agent99/agent99/internal/selfmon"
 	"github.com/agent99/agent99/internal/store"
 )
 
@@ -34,6 +36,7 @@ func (e *Engine) Decide(ctx context.Context, id incident.ID, d incident.Decision
 		}
 		return c.decide(ctx, d)
 	})
+	selfmon.Decided(ctx, err == nil || errors.Is(err, incident.ErrDecided) || errors.Is(err, incident.ErrStale) || errors.Is(err, incident.ErrNotFound))
 	if err != nil {
 		return nil, err
 	}

@@ -175,7 +175,7 @@ func (e *Engine) occupy(t store.Task) (done func()) {
 
 // perform runs a held task, and puts it back with a delay if it fails.
 func (e *Engine) perform(ctx context.Context, t store.Task) {
-	ctx, end := e.trace(ctx, t)
+	ctx, end := e.traceOf(t.Incident).Span(ctx, string(t.Kind))
 	err := e.handle(ctx, t)
 	end(err)
 	if err == nil || errors.Is(err, store.ErrLeaseLost) || ctx.Err() != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/agent99/agent99/internal/investigate"
 	"github.com/agent99/agent99/internal/runbook"
 	"github.com/agent99/agent99/internal/secret"
+	"github.com/agent99/agent99/internal/selfmon"
 	"github.com/agent99/agent99/internal/store"
 	"github.com/agent99/agent99/internal/telemetry"
 )
@@ -48,7 +49,7 @@ func (e *Engine) investigate(ctx context.Context, t store.Task) error {
 	if err != nil {
 		return err
 	}
-	e.reportInvestigation(ctx, time.Since(started))
+	selfmon.Investigated(ctx, time.Since(started))
 	return e.finish(ctx, t, func(c *change) error { return c.takeInvestigation(ctx, result) })
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	runTimeout = 10 * time.Minute
+	runTimeout = 15 * time.Minute
 	busyWait   = 2 * time.Second
 )
 
