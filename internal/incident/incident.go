@@ -113,6 +113,8 @@ type Incident struct {
 	Brief  *brief.Brief `json:"brief,omitempty"`
 	// BriefedAt is when the first brief was stored.
 	BriefedAt time.Time `json:"briefed_at,omitzero"`
+	// Briefs counts the briefs stored, so that work begun on an older one can be set aside.
+	Briefs int `json:"briefs"`
 	// Revisions record each change to the brief after the first.
 	Revisions []Revision `json:"revisions,omitempty"`
 	// Investigations counts the times that telemetry was gathered, last at InvestigatedAt.

@@ -41,6 +41,8 @@ type Options struct {
 	Catalog      *runbook.Catalog
 	Memory       *memory.Memory
 	Agent        *reason.Agent
+	// DailyTokens caps what models may use in a UTC day, across replicas.
+	DailyTokens int
 	// PublicURL is where people reach the console.
 	PublicURL string
 	Logger    *slog.Logger
@@ -53,6 +55,7 @@ type Engine struct {
 	verifier  verify.Verifier
 	graphs    *graphs
 	webhooks  chan struct{}
+	questions chan struct{}
 	lanes     map[store.TaskKind]*lane
 	announces []store.TaskKind
 	workflows *workflows
@@ -76,6 +79,7 @@ func New(o Options) (*Engine, error) {
 		verifier: verify.Verifier{Config: o.Config.Verify, Gauge: o.Source},
 		graphs:   newGraphs(o.Source, o.Clock, o.Logger),
 		webhooks: make(chan struct{}, o.Config.Limits.Webhooks),
+		questions: make(chan struct{}, 2*o.Config.Limits.ModelRuns),
 		lanes:    map[store.TaskKind]*lane{},
 	}
 	e.addLane(investigateTask, o.Config.Limits.Investigations, e.durably(e.investigate))

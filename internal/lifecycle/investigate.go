@@ -10,6 +10,7 @@ import (
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/investigate"
+	"github.com/agent99/agent99/internal/reason"
 	"github.com/agent99/agent99/internal/runbook"
 	"github.com/agent99/agent99/internal/secret"
 	"github.com/agent99/agent99/internal/selfmon"
@@ -70,6 +71,9 @@ func (e *Engine) gather(ctx context.Context, inc *incident.Incident) (investigat
 		found.Brief.Notes = append(slices.Clone(found.Brief.Notes), "Later alerts could not be investigated: no telemetry could be read.")
 	} else {
 		found.findings = e.recall(ctx, inc.ID, result.Brief, alerts)
+		if inc.Brief != nil {
+			found.Brief = reason.KeepRulings(*inc.Brief, found.Brief)
+		}
 		if err := e.Store.SaveTelemetry(ctx, inc.ID, data, e.Clock.Now()); err != nil {
 			return investigation{}, err
 		}

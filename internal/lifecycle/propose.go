@@ -17,6 +17,8 @@ const planTimeout = 20 * time.Second
 type findings struct {
 	Brief         brief.Brief
 	Prefer, Avoid []runbook.Fix
+	// Shifts give a reason for each move of confidence, where there is more to say than what prompted it.
+	Shifts []brief.Shift
 	// Answer is nil when what is proposed stays as it is.
 	Answer *runbook.Answer
 }
@@ -54,10 +56,14 @@ func (c *change) adopt(ctx context.Context, f findings, why string) error {
 		c.BriefedAt = c.now
 		c.note(incident.Briefed, "%s", f.Brief.Summary)
 	} else if shifts := brief.Diff(*c.Brief, f.Brief, why); len(shifts) > 0 {
+		if len(f.Shifts) > 0 {
+			shifts = f.Shifts
+		}
 		c.Revisions = append(c.Revisions, incident.Revision{At: c.now, Why: why, Shifts: shifts})
 		c.note(incident.Revised, "%s %s", why, f.Brief.Summary)
 	}
 	first := c.Brief == nil
+	c.Briefs++
 	c.Brief, c.Prefer, c.Avoid, c.touched = &f.Brief, f.Prefer, f.Avoid, true
 	// Once a runbook has begun, the lead stays the one that it was run for.
 	if first || c.Remediation == nil {

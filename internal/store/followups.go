@@ -32,7 +32,7 @@ func (q queries) SpendTokens(ctx context.Context, now time.Time, tokens, limit i
 		return false, nil
 	}
 	n, err := q.count(ctx, `INSERT INTO token_spend (day, tokens) VALUES ($1, $2)
-		ON CONFLICT (day) DO UPDATE SET tokens = token_spend.tokens + excluded.tokens WHERE token_spend.tokens + excluded.tokens <= $3`,
+		ON CONFLICT (day) DO UPDATE SET tokens = token_spend.tokens + excluded.tokens WHERE token_spend.tokens + excluded.tokens <= CAST($3 AS BIGINT)`,
 		day(now), tokens, limit)
 	return n == 1, err
 }
