@@ -60,7 +60,9 @@ type markdown struct {
 func (s *server) incidentRoutes() {
 	route(s, "GET /api/v1/incidents", "list-incidents", "List incidents", s.listIncidents)
 	route(s, "GET /api/v1/incidents/{id}", "get-incident", "Get an incident with its brief and proposal",
-		func(ctx context.Context, in *IncidentPath) (*incident.Incident, error) { return s.Engine.Incident(ctx, in.id) })
+		func(ctx context.Context, in *IncidentPath) (*incident.Incident, error) {
+			return s.Engine.Incident(ctx, in.id)
+		})
 	route(s, "GET /api/v1/incidents/{id}/events", "list-events", "List an incident's events, oldest first", s.listEvents)
 	route(s, "GET /api/v1/incidents/{id}/telemetry", "export-incident", "Get the telemetry that the investigation gathered", s.export)
 	huma.Register(s.api, operation("GET /api/v1/incidents/{id}/postmortem", "get-postmortem", "Get the postmortem as Markdown"), s.postmortem)

@@ -21,7 +21,7 @@ type change struct {
 	touched bool
 	// concluded asks for the postmortem and the episode to be written, or written again.
 	concluded bool
-	wasOpen bool
+	wasOpen   bool
 }
 
 func (e *Engine) begin(tx *store.Tx, r *store.Record) *change {

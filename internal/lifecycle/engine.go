@@ -74,13 +74,13 @@ func New(o Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		Options:  o,
-		replica:  strings.ToLower(rand.Text()[:10]),
-		verifier: verify.Verifier{Config: o.Config.Verify, Gauge: o.Source},
-		graphs:   newGraphs(o.Source, o.Clock, o.Logger),
-		webhooks: make(chan struct{}, o.Config.Limits.Webhooks),
+		Options:   o,
+		replica:   strings.ToLower(rand.Text()[:10]),
+		verifier:  verify.Verifier{Config: o.Config.Verify, Gauge: o.Source},
+		graphs:    newGraphs(o.Source, o.Clock, o.Logger),
+		webhooks:  make(chan struct{}, o.Config.Limits.Webhooks),
 		questions: make(chan struct{}, 2*o.Config.Limits.ModelRuns),
-		lanes:    map[store.TaskKind]*lane{},
+		lanes:     map[store.TaskKind]*lane{},
 	}
 	e.addLane(investigateTask, o.Config.Limits.Investigations, e.durably(e.investigate))
 	e.addLane(deepenTask, o.Config.Limits.ModelRuns, e.durably(e.deepen))

@@ -52,13 +52,17 @@ func Investigated(ctx context.Context, took time.Duration) {
 }
 
 // Briefed records how long an incident waited for its first brief.
-func Briefed(ctx context.Context, waited time.Duration) { meters().toBrief.Record(ctx, waited.Seconds()) }
+func Briefed(ctx context.Context, waited time.Duration) {
+	meters().toBrief.Record(ctx, waited.Seconds())
+}
 
 // Verified records the time to a verified recovery.
 func Verified(ctx context.Context, mttr time.Duration) { meters().mttr.Record(ctx, mttr.Seconds()) }
 
 // Ended counts an incident's outcome.
-func Ended(ctx context.Context, outcome string) { meters().incidents.Add(ctx, 1, by("outcome", outcome)) }
+func Ended(ctx context.Context, outcome string) {
+	meters().incidents.Add(ctx, 1, by("outcome", outcome))
+}
 
 // AlertsReceived counts committed notifications.
 func AlertsReceived(ctx context.Context, sender string, n int) {
@@ -79,7 +83,9 @@ func Decided(ctx context.Context, answered bool) {
 func Resumed(ctx context.Context) { meters().resumed.Add(ctx, 1) }
 
 // Remediated counts a runbook that has begun.
-func Remediated(ctx context.Context, runbook string) { meters().runs.Add(ctx, 1, by("runbook", runbook)) }
+func Remediated(ctx context.Context, runbook string) {
+	meters().runs.Add(ctx, 1, by("runbook", runbook))
+}
 
 // WatchOutbox reports depth as a gauge at each collection.
 func WatchOutbox(depth func(context.Context) (int, error)) error {

@@ -125,7 +125,9 @@ type levelOf struct {
 	gate slog.Handler
 }
 
-func (h levelOf) Enabled(ctx context.Context, level slog.Level) bool { return h.gate.Enabled(ctx, level) }
+func (h levelOf) Enabled(ctx context.Context, level slog.Level) bool {
+	return h.gate.Enabled(ctx, level)
+}
 
 func (h levelOf) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return levelOf{h.Handler.WithAttrs(attrs), h.gate}

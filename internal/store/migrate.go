@@ -40,13 +40,21 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the database's format: %w", err)
 	}
-	if known := int64(len(migrations)); stored > known {
-		return fmt.Errorf("the database has format %d, from a newer Agent 99; this one knows up to %d, so upgrade it or restore a backup", stored, known)
+	if err := checkFormat(stored); err != nil {
+		return err
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate the database: %w", err)
 	}
 	return nil
+}
+
+func checkFormat(stored int64) error {
+	folders, err := migrationFiles.ReadDir("migrations")
+	if known := int64(len(folders)); stored > known {
+		return fmt.Errorf("the database has format %d, from a newer Agent 99; this one knows up to %d, so upgrade it or restore a backup", stored, known)
+	}
+	return err
 }
 
 func (d *dialect) migrations() ([]*goose.Migration, error) {

@@ -1,0 +1,62 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/agent99/agent99/internal/api"
+	"github.com/agent99/agent99/internal/auth"
+	"github.com/agent99/agent99/internal/health"
+)
+
+// drainTime is how long requests in flight get to finish at shutdown.
+const drainTime = 5 * time.Second
+
+func (a *App) routes() http.Handler {
+	o, cfg := a.options, a.options.Config
+	authenticator := auth.New(cfg.Auth, cfg.APIToken, cfg.WebhookToken)
+	reporter := health.Reporter{Engine: a.Engine, Checks: a.statusChecks()}
+	mux := http.NewServeMux()
+	api.Register(mux, api.Options{Engine: a.Engine, Auth: authenticator, Alerts: cfg.Alerts, Health: reporter, Version: Version(), Logger: o.Logger})
+	if o.Metrics != nil {
+		mux.Handle("GET /metrics", api.Guard(authenticator, o.Metrics))
+	}
+	return mux
+}
+
+// Serve answers requests on l until ctx ends, and then lets those in flight finish.
+func (a *App) Serve(ctx context.Context, l net.Listener) error {
+	server := &http.Server{Handler: a.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(l) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	if err := server.Shutdown(drain); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}
+
+// Listen starts an app on the address in its config. The port is taken first, so that a process
+// that cannot serve never touches an incident.
+func Listen(ctx context.Context, o Options) (*App, net.Listener, error) {
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Config.Listen)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w; stop what has the port, or set AGENT99_LISTEN", err)
+	}
+	o.Config.Listen = l.Addr().String()
+	a, err := Start(ctx, o)
+	if err != nil {
+		return nil, nil, errors.Join(err, l.Close())
+	}
+	return a, l, nil
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agent99/agent99/internal/store"
+)
+
+func init() { commands = append(commands, newBackup, newRestore) }
+
+func newBackup() *cobra.Command {
+	return copyCommand("backup FILE", "Copy the SQLite store to a new file, while the server runs", "pg_dump", store.Backup)
+}
+
+func newRestore() *cobra.Command {
+	return copyCommand("restore FILE", "Make a backup the SQLite store of an empty data folder", "pg_restore", store.Restore)
+}
+
+func copyCommand(use, short, postgresTool string, run func(ctx context.Context, dataDir, file string) (string, error)) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := loadConfig(cmd)
+			if err != nil {
+				return err
+			}
+			if cfg.DatabaseURL != "" {
+				return errors.New("the store is PostgreSQL, so use " + postgresTool + " on the whole database")
+			}
+			summary, err := run(cmd.Context(), cfg.DataDir, args[0])
+			if err == nil {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Copied: %s.\n", summary)
+			}
+			return err
+		},
+	}
+}
