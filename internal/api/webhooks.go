@@ -60,6 +60,7 @@ func (s *server) forSenders(sender string, next http.Handler) http.Handler {
 				return
 			}
 		}
+		r.Header.Set("Content-Type", "application/json") // Pipelines use curl -d, which calls its body a form.
 		next.ServeHTTP(w, r)
 	}))
 }

@@ -79,9 +79,9 @@ func refusal(resp *http.Response) error {
 	}
 	var problem huma.ErrorModel
 	_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&problem) // A proxy's page has only its status to say.
-	text := cmp.Or(problem.Detail, resp.Status)
+	var causes []string
 	for _, detail := range problem.Errors {
-		text += ": " + strings.TrimSpace(detail.Location+" "+detail.Message)
+		causes = append(causes, strings.TrimSpace(detail.Location+" "+detail.Message))
 	}
-	return errors.New(text)
+	return errors.New(cmp.Or(strings.Join(causes, "; "), problem.Detail, resp.Status))
 }
