@@ -7,26 +7,27 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/secret"
 )
 
-// maxQuestion is the most bytes in a question.
+// maxQuestion is the most characters in a question.
 const maxQuestion = 4000
 
 // command matches "evidence 2", "show evidence for payment", "run check #1" and "rule out payment: it was idle".
 var command = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?is)^(?:(?:show|run)\s+)?(?:the\s+)?(evidence|check|rule[ _-]?out)` +
-		`(?:\s+(?:(?:for|on)\s+)?(?:(?:hypothesis|question)\s+)?#?(\S+?))?(?:[.?]?|(?:\s*[:,]\s|\s+-\s|\s+because\s)\s*(.*))$`)
+		`(?:\s+(?:(?:for|on)\s+)?(?:(?:hypothesis|question)\s+)?#?(\S+?))?(?:[.?]?|(?:\s*[:,]|\s+-\s|\s+because\s|\s)\s*(.*))$`)
 })
 
 // Understand returns the question masked, with its kind and number filled in from its text. It fails
 // with incident.ErrInvalid if the question makes no sense for the brief.
 func Understand(q incident.Question, b *brief.Brief) (incident.Question, error) {
-	if len(q.Text) > maxQuestion {
-		return q, fmt.Errorf("%w: a question may be at most %d bytes long", incident.ErrInvalid, maxQuestion)
+	if utf8.RuneCountInString(q.Text) > maxQuestion {
+		return q, fmt.Errorf("%w: a question may be at most %d characters long", incident.ErrInvalid, maxQuestion)
 	}
 	q.Text = secret.Mask(strings.TrimSpace(q.Text))
 	if q.Kind == "" {
