@@ -93,41 +93,56 @@ func (r *ruling) weigh(c claim) bool {
 		h = r.base.Hypotheses[i]
 	}
 	support, against := r.cited(c.Supporting, c.Service, h.Supporting, true), r.cited(c.Contradicting, c.Service, h.Contradicting, false)
-	lowers := *c.Confidence < h.Confidence
-	if len(support)+len(against) == 0 || !lowers && len(support) == 0 || isRuledOut(r.ledger, c.Service) {
+	if len(support) == 0 && (len(against) == 0 || *c.Confidence >= h.Confidence) || isRuledOut(r.ledger, c.Service) {
 		return false
 	}
-	statement, isLead := r.grounded(c, slices.Concat(support, against)), i == 0 && settled(r.base)
-	switch {
-	case lowers && len(against) > 0:
-		h.Confidence = *c.Confidence
-	case lowers || isLead:
-	case slices.ContainsFunc(support, func(e brief.Evidence) bool { return !tools.FromLogs(e) }):
-		h.Confidence = *c.Confidence
-	default:
-		h.Confidence = max(h.Confidence, min(*c.Confidence, hearsay))
-	}
-	if !isLead && c.Cause != h.Cause && slices.ContainsFunc(support, func(e brief.Evidence) bool { return tools.Shows(e, c.Cause) }) {
+	least, most := bounds(h, support, against)
+	isLead := i == 0 && settled(r.base)
+	if isLead {
+		most = h.Confidence
+	} else if c.Cause != h.Cause && slices.ContainsFunc(support, func(e brief.Evidence) bool { return e.Service == c.Service && tools.Shows(e, c.Cause) }) {
 		h.Cause, h.Statement, h.WouldChange = c.Cause, "", ""
 	}
-	citation := fmt.Sprint(ids(slices.Concat(support, against)))
-	if c.Cause != h.Cause {
-		statement = ""
-	}
-	if isLead && statement != "" {
-		// The lead's own statement is what an approver reads, so it stays the engine's.
-		r.notes = append(r.notes, fmt.Sprintf("The model's reading: %s %s", statement, citation))
-	} else if h.Statement = cmp.Or(statement, h.Statement); h.Statement == "" {
-		h.Statement = fmt.Sprintf("%s may be the origin (%s).", h.Service, h.Cause.Label())
-	}
-	r.reasons[c.Service] = cmp.Or(statement, "the model weighed the evidence") + " " + citation
+	h.Confidence = min(max(*c.Confidence, least), most)
 	h.Supporting, h.Contradicting = slices.Concat(h.Supporting, ids(support)), slices.Concat(h.Contradicting, ids(against))
+
+	cited, statement := slices.Concat(support, against), ""
+	if c.Cause == h.Cause {
+		statement = r.grounded(c, cited)
+	}
+	r.reasons[c.Service] = fmt.Sprint(cmp.Or(statement, "the model weighed the evidence"), " ", ids(cited))
+	if !isLead {
+		h.Statement = cmp.Or(statement, h.Statement, fmt.Sprintf("%s may be the origin (%s).", h.Service, h.Cause.Label()))
+	} else if statement != "" {
+		// The lead's own statement is what an approver reads, so it stays the engine's.
+		r.notes = append(r.notes, "The model's reading: "+r.reasons[c.Service])
+	}
 	if i >= 0 {
 		r.brief.Hypotheses[i] = h
 	} else {
 		r.brief.Hypotheses = append(r.brief.Hypotheses, h)
 	}
 	return true
+}
+
+// bounds says how far cited evidence lets a confidence move. It rises freely on a measured change in
+// the service itself. It falls freely when the signs of its cause are absent, and otherwise by half:
+// that something else is steady, or that a rival is sick too, does not refute it.
+func bounds(h brief.Hypothesis, support, against []brief.Evidence) (least, most float64) {
+	least, most = h.Confidence, h.Confidence
+	for _, e := range support {
+		if e.Service == h.Service && tools.FromLogs(e) {
+			most = max(most, hearsay)
+		} else if e.Service == h.Service {
+			most = 1
+		}
+	}
+	for _, e := range against {
+		if least = min(least, h.Confidence/2); e.Service == h.Service && tools.Denies(e, h.Cause) {
+			least = 0
+		}
+	}
+	return least, most
 }
 
 // cited returns the cited evidence that bears on a service: what the engine already counts on that
@@ -173,29 +188,23 @@ func (r *ruling) grounded(c claim, evidence []brief.Evidence) string {
 // keepLead leaves a settled lead settled, and records the model's dissent.
 func (r *ruling) keepLead() {
 	lead, rivals := &r.brief.Hypotheses[0], r.brief.Hypotheses[1:]
-	for _, h := range rivals {
-		if h.Confidence > lead.Confidence {
-			r.notes = append(r.notes, fmt.Sprintf("The model favours %s (%s) %v, but the measurements single out %s. Rule %[4]s out if you agree with the model.",
-				h.Service, h.Cause.Label(), h.Supporting, lead.Service))
-			break
-		}
+	byConfidence := func(x, y brief.Hypothesis) int { return cmp.Compare(x.Confidence, y.Confidence) }
+	if best := slices.MaxFunc(r.brief.Hypotheses, byConfidence); best.Confidence > max(lead.Confidence, confidence(r.base, best)) {
+		r.notes = append(r.notes, fmt.Sprintf("The model favours %s (%s) %v, but the measurements single out %s.",
+			best.Service, best.Cause.Label(), best.Supporting, lead.Service))
 	}
 	lead.Confidence = max(lead.Confidence, brief.LikelyAt)
-	// Rivals give way until they fit beside the lead, and none ties with it.
-	for total := func() (sum float64) {
-		for _, h := range r.brief.Hypotheses {
-			sum += h.Confidence
-		}
-		return sum
-	}; total() > 1 || !sameLead(r.base, brief.Enforce(brief.Brief{Hypotheses: r.brief.Hypotheses, Evidence: r.ledger})); {
-		if !slices.ContainsFunc(rivals, func(h brief.Hypothesis) bool { return h.Confidence > 0.001 }) {
-			r.brief.Hypotheses = r.brief.Hypotheses[:1]
+	// Rivals give way until they fit beside the lead and none ties with it. The steps are enough to reach nothing.
+	for range 200 {
+		enforced := brief.Enforce(brief.Brief{Hypotheses: r.brief.Hypotheses, Evidence: r.ledger})
+		if sameLead(r.base, enforced) && enforced.Hypotheses[0].Confidence == lead.Confidence {
 			return
 		}
 		for i := range rivals {
 			rivals[i].Confidence *= 0.95
 		}
 	}
+	r.brief.Hypotheses = r.brief.Hypotheses[:1]
 }
 
 // shifts lists what moved since old, each with the model's reason if it gave one.

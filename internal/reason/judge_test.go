@@ -25,17 +25,18 @@ func TestAConclusionCountsAsFarAsItsEvidence(t *testing.T) {
 		claims []string
 		want   string
 	}{
-		"invented evidence":            {[]string{claim("cart", brief.SlowDependency, 0.9, "", `"E99"`, "")}, unchanged},
-		"another service's evidence":   {[]string{claim("cart", brief.SlowDependency, 0.9, "", `"E1"`, "")}, unchanged},
-		"an invented service":          {[]string{claim("billing", brief.CPU, 0.9, "", `"E1","E2"`, "")}, unchanged},
-		"evidence that nothing moved":  {[]string{claim("cart", brief.CPU, 0.9, "", `"E6"`, "")}, unchanged},
-		"a cause with no sign of it":   {[]string{claim("cart", brief.BadDeploy, 0.35, "", `"E2"`, "")}, unchanged},
-		"a drop with nothing against":  {[]string{claim("payment", brief.CPU, 0, "", `"E1"`, `"E6","E1"`)}, unchanged},
-		"a drop with evidence against": {[]string{claim("payment", brief.CPU, 0, "", "", `"E3"`)}, "inconclusive, cart slow_dependency 0.35"},
-		"a measured newcomer":          {[]string{claim("redis", brief.Memory, 0.2, "", `"E5"`, "")}, unchanged + ", redis memory 0.20"},
-		"a log line's word":            {[]string{claim("postgres", brief.BadDeploy, 0.99, "", `"E4"`, "")}, unchanged + ", postgres unknown 0.15"},
+		"invented evidence":           {[]string{claim("cart", brief.SlowDependency, 0.9, "", `"E99"`, "")}, unchanged},
+		"another service's evidence":  {[]string{claim("cart", brief.SlowDependency, 0.9, "", `"E1"`, "")}, unchanged},
+		"an invented service":         {[]string{claim("billing", brief.CPU, 0.9, "", `"E1","E2"`, "")}, unchanged},
+		"evidence that nothing moved": {[]string{claim("payment", brief.Errors, 0.9, "", `"E3"`, "")}, unchanged},
+		"a cause with no sign of it":  {[]string{claim("cart", brief.BadDeploy, 0.35, "", `"E2"`, "")}, unchanged},
+		"a drop with nothing against": {[]string{claim("cart", brief.SlowDependency, 0, "", `"E2"`, `"E3","E2"`)}, unchanged},
+		"a drop on a side issue":      {[]string{claim("payment", brief.CPU, 0, "", "", `"E3"`)}, "ambiguous, cart slow_dependency 0.35, payment cpu 0.20"},
+		"a drop on the cause itself":  {[]string{claim("payment", brief.CPU, 0, "", "", `"E6"`)}, "inconclusive, cart slow_dependency 0.35"},
+		"a measured newcomer":         {[]string{claim("redis", brief.Memory, 0.2, "", `"E5"`, "")}, unchanged + ", redis memory 0.20"},
+		"a log line's word":           {[]string{claim("postgres", brief.BadDeploy, 0.99, "", `"E4"`, "")}, unchanged + ", postgres unknown 0.15"},
 		"certainty that the engine lacks": {
-			[]string{claim("cart", brief.SlowDependency, 1, "", `"E2"`, ""), claim("payment", brief.CPU, 0, "", "", `"E3"`)},
+			[]string{claim("cart", brief.SlowDependency, 1, "", `"E2"`, ""), claim("payment", brief.CPU, 0, "", "", `"E6"`)},
 			"inconclusive, cart slow_dependency 0.64",
 		},
 	} {

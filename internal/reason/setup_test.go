@@ -62,7 +62,7 @@ func shop(payment, cart float64) reason.Case {
 			{ID: "E3", Service: "payment", Text: "Errors did not change."},
 			{ID: "E4", Service: "postgres", Symptom: "log: postgres is out of memory after a deploy", Text: "A new error log blames postgres."},
 			{ID: "E5", Service: "redis", Symptom: "memory up", Text: "Memory rose from 1 GB to 4 GB."},
-			{ID: "E6", Service: "cart", Text: "CPU did not change."},
+			{ID: "E6", Service: "payment", Text: "CPU throttling did not change."},
 		},
 		Memory: []brief.Recollection{{Incident: "INC-0002", Text: "82% similar to INC-0002 (CPU saturation, restart verified)"}},
 	})

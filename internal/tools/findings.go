@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/agent99/agent99/internal/brief"
@@ -30,6 +29,13 @@ const (
 
 func observed(service string, origin telemetry.Origin, format string, args ...any) finding {
 	return finding{Evidence: brief.Evidence{Service: service, Text: fmt.Sprintf(format, args...), Query: origin.Query, Link: origin.Link}}
+}
+
+// undecided is for what shows neither a change nor health, such as a gap in the data. It is evidence
+// on no service, so that it cannot be cited for or against one.
+func (f finding) undecided() finding {
+	f.Service, f.Text = "", f.Service+": "+f.Text
+	return f
 }
 
 // growth is how far apart two values are, from 0 to strongest.
@@ -65,9 +71,9 @@ func ofSeries(s telemetry.Series, service string, onset int64) finding {
 	before, after := slices.Sorted(slices.Values(s.Values[:split])), slices.Sorted(slices.Values(s.Values[split:]))
 	switch {
 	case len(before) == 0:
-		return observed(service, s.Origin, "%s: median %.3g since the onset, with no data before it.", name, after[len(after)/2])
+		return observed(service, s.Origin, "%s: median %.3g since the onset, with no data before it.", name, after[len(after)/2]).undecided()
 	case len(after) == 0:
-		return observed(service, s.Origin, "%s: median %.3g before the onset, with no data since.", name, before[len(before)/2])
+		return observed(service, s.Origin, "%s: median %.3g before the onset, with no data since.", name, before[len(before)/2]).undecided()
 	}
 	was, is := before[len(before)/2], after[len(after)/2]
 	f := observed(service, s.Origin, "%s: median %.3g before the onset (%.3g to %.3g), %.3g since, latest %.3g.",
@@ -99,7 +105,7 @@ func ofOperation(op telemetry.Operation, service string, onset int64) finding {
 	before, after := sums[0], sums[1]
 	f := observed(service, op.Origin, "Spans of %s: before the onset %s; since, %s.", name, describe(before), describe(after))
 	if before.Count == 0 || after.Count == 0 {
-		return f
+		return f.undecided()
 	}
 	// Only what the span did itself is a symptom: the rest belongs to what it called.
 	was, is := float64(before.Count), float64(after.Count)
@@ -137,11 +143,13 @@ func ofPattern(p telemetry.LogPattern, onset time.Time, covered telemetry.Range)
 	}
 	earlier, later := max(onset.Sub(covered.From).Minutes(), 1), max(covered.To.Sub(onset).Minutes(), 1)
 	f := observed(p.Service, p.Origin, "%s, %d times in %.0f min before the onset and %d in %.0f min since: %q", kind, before, earlier, after, later, text)
-	if was, is := float64(before)/earlier, float64(after)/later; is > 2*was {
-		f.Symptom, f.weight = "log: "+Line(p.Template, 120), growth(was, is)/2+math.Log10(float64(after))/strongest
-		if p.Error {
-			f.weight += strongest / 4
-		}
+	was, is := float64(before)/earlier, float64(after)/later
+	if is <= 2*was {
+		return f.undecided()
+	}
+	f.Symptom, f.weight = "log: "+Line(p.Template, 120), growth(was, is)/2+math.Log10(float64(after))/strongest
+	if p.Error {
+		f.weight += strongest / 4
 	}
 	return f
 }
@@ -160,7 +168,7 @@ func (s *Session) changesOf(service string) []finding {
 		f := observed(c.Service, c.Origin, "Change (%s) to %s at %s, %s %s the onset: %s", c.Kind, c.Service, clockTime(c.Time), lead.Abs(), when, c.Description)
 		f.weight = strongest / (1 + lead.Abs().Minutes()/changeReach.Minutes())
 		if lead >= -onsetSlack && lead <= changeReach {
-			f.Symptom = string(c.Kind) + " change"
+			f.Symptom = "recent " + string(c.Kind)
 		}
 		found = append(found, f)
 	}
@@ -180,37 +188,4 @@ func (s *Session) workloadsOf(service string) []finding {
 		found = append(found, f)
 	}
 	return found
-}
-
-// FromLogs reports whether evidence rests on log text, which anyone who can reach a service may write.
-func FromLogs(e brief.Evidence) bool {
-	kind, _, _ := strings.Cut(e.Symptom, ":")
-	return slices.ContainsFunc(strings.Fields(kind), func(word string) bool { return word == "log" || word == "logs" })
-}
-
-// signs are words of which a symptom holds one when it bears on a cause.
-var signs = map[brief.Cause][]string{
-	brief.BadDeploy:      {"deploy"},
-	brief.ConfigChange:   {"config"},
-	brief.Crash:          {"workload", "up down", "restart", "crash", "unreachable", "refused", "panic", "silent"},
-	brief.CPU:            {"cpu", "throttl"},
-	brief.Memory:         {"mem", "oom", "heap", "rss"},
-	brief.ExhaustedPool:  {"pool", "connection"},
-	brief.SlowDependency: {"latency", "duration", "slow", "timeout", "timed out", "network"},
-	brief.Load:           {"request_rate up", "requests up", "traffic up", "rate limit", "queue"},
-	brief.ThirdParty:     {"error", "latency", "upstream", "provider"},
-	brief.NoisyNeighbour: {"cpu", "throttl", "steal"},
-	brief.Certificate:    {"cert", "tls", "x509"},
-	brief.Disk:           {"disk", "no space", "filesystem", "iowait"},
-	brief.Errors:         {"error", "exception", "fail", "missing"},
-}
-
-// Shows reports whether evidence is of the kind that a cause would leave. A log line that speaks of
-// a deploy or a config change is no record of one.
-func Shows(e brief.Evidence, cause brief.Cause) bool {
-	if FromLogs(e) && (cause == brief.BadDeploy || cause == brief.ConfigChange) {
-		return false
-	}
-	symptom := strings.ToLower(e.Symptom)
-	return slices.ContainsFunc(signs[cause], func(sign string) bool { return strings.Contains(symptom, sign) })
 }
