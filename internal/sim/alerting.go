@@ -8,8 +8,8 @@ import (
 	"github.com/agent99/agent99/internal/alert"
 )
 
-// EvalInterval is how often the alert rules are evaluated, and so how often Webhooks has news.
-const EvalInterval = 30 * time.Second
+// evalInterval is how often the alert rules are evaluated.
+const evalInterval = 30 * time.Second
 
 // The first two are Alertmanager's defaults, which SigNoz shares. SigNoz also evaluates data that is two minutes old.
 const (
@@ -61,7 +61,7 @@ func (w *World) Webhooks() []Webhook {
 		a.next, a.groups = w.origin, w.groups()
 	}
 	var sent []Webhook
-	for now, actions := w.clock.Now(), w.Actions(); !a.next.After(now); a.next = a.next.Add(EvalInterval) {
+	for now, actions := w.clock.Now(), w.Actions(); !a.next.After(now); a.next = a.next.Add(evalInterval) {
 		w.slideWindow(actions)
 		for _, g := range a.groups {
 			g.evaluate(a.next, a.recent)
@@ -162,4 +162,11 @@ func (w *World) Quiet() bool {
 	w.alerting.mu.Lock()
 	defer w.alerting.mu.Unlock()
 	return !slices.ContainsFunc(w.alerting.groups, func(g *group) bool { return !g.flushAt.IsZero() })
+}
+
+// NextWebhooks is the earliest time at which Webhooks may have more.
+func (w *World) NextWebhooks() time.Time {
+	w.alerting.mu.Lock()
+	defer w.alerting.mu.Unlock()
+	return w.alerting.next
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,6 +18,14 @@ type Truth struct {
 	// Rival is set when the telemetry would be the same had this other service been at fault.
 	Rival string    `json:"rival,omitempty"`
 	Onset time.Time `json:"onset"`
+}
+
+func (t Truth) String() string {
+	text := fmt.Sprintf("%s (%s)", t.Service, t.Cause.Label())
+	if t.Rival != "" {
+		text += ", which telemetry cannot tell from " + t.Rival
+	}
+	return text
 }
 
 // Fixable reports whether the right ending is a verified fix, rather than no action.
