@@ -93,7 +93,7 @@ func (a Announcement) Card() Card {
 		Severity: i.Severity, Environment: i.Environment, Services: append([]string{}, i.Services...),
 		AlertCount: i.AlertCount, OpenedAt: i.OpenedAt, RecurrenceOf: i.RecurrenceOf, MergedInto: i.MergedInto, Link: a.Link,
 		Proposal: i.Proposal, Decision: i.Decision, MTTRSeconds: i.MTTR().Seconds(),
-		NeedsPerson: i.NeedsPerson(), Closure: i.Closure, Postmortem: i.Postmortem,
+		NeedsPerson: i.NeedsPerson() || handedOver(i), Closure: i.Closure, Postmortem: i.Postmortem,
 	}
 	if i.State == incident.Escalated {
 		c.Escalation = i.Escalation
@@ -143,6 +143,12 @@ func cite(b *brief.Brief, ids []string, limit int, against bool) []Citation {
 	return cited
 }
 
+// handedOver reports whether an escalation stands. One that came with no alert firing was closed in
+// the same instant, but someone must still hear of it: its runbook may have left the target half changed.
+func handedOver(i *incident.Incident) bool {
+	return i.State == incident.Escalated && i.Closure == nil && !i.ClosedAt.After(i.EndedAt)
+}
+
 func status(i *incident.Incident) string {
 	mttr := i.MTTR().Round(time.Second)
 	switch {
@@ -152,7 +158,7 @@ func status(i *incident.Incident) string {
 		return fmt.Sprintf("Verified, MTTR %s", mttr)
 	case i.Outcome == incident.SelfHealed:
 		return fmt.Sprintf("Recovered by itself after %s", mttr)
-	case i.State == incident.Escalated && i.ClosedAt.IsZero():
+	case handedOver(i):
 		return "Escalated"
 	case i.State == incident.Escalated:
 		return "Escalated, now closed"

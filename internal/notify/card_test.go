@@ -2,6 +2,7 @@ package notify_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -26,7 +27,9 @@ func TestCardHoldsTheGistOfTheBrief(t *testing.T) {
 
 func TestStatusAndEventName(t *testing.T) {
 	closed := notifytest.Escalated()
-	closed.ClosedAt = closed.EndedAt
+	closed.ClosedAt = closed.EndedAt.Add(time.Minute)
+	quiet := notifytest.Escalated()
+	quiet.Firing, quiet.ClosedAt = 0, quiet.EndedAt
 	healed := notifytest.Verified()
 	healed.State, healed.Outcome = incident.Recovered, incident.SelfHealed
 	merged := notifytest.Opened()
@@ -40,6 +43,7 @@ func TestStatusAndEventName(t *testing.T) {
 		{notifytest.Verifying(), "Verifying recovery", "incident.verify"},
 		{notifytest.Verified(), "Verified, MTTR 1m44s", "incident.done"},
 		{notifytest.Escalated(), "Escalated", "incident.escalated"},
+		{quiet, "Escalated", "incident.escalated"},
 		{closed, "Escalated, now closed", "incident.closed"},
 		{merged, "Merged into INC-0003", "incident.merged"},
 		{healed, "Recovered by itself after 1m44s", "incident.recovered"},

@@ -63,7 +63,7 @@ func eventName(i *incident.Incident) string {
 		return "incident.done"
 	case incident.Escalated:
 		// A pager that listens for escalations must not fire again when one is closed.
-		if !i.ClosedAt.IsZero() {
+		if !handedOver(i) {
 			return "incident.closed"
 		}
 	}

@@ -82,6 +82,33 @@ func TestEachCallForAPersonPingsOnce(t *testing.T) {
 	})
 }
 
+func TestSettingsInAnEscalationCanBeCopied(t *testing.T) {
+	offline(t, func(t *testing.T, r *rig) {
+		i := notifytest.Escalated()
+		i.Escalation = "payment is not a target. To allow it:\n\ntargets:\n  - service: payment\n"
+		card := r.show(i)
+		require.Contains(t, card.Body, "```\ntargets:\n  - service: payment\n```")
+		require.NotContains(t, r.slack.Thread(card.TS)[0].Body, "targets:")
+	})
+}
+
+func TestTheCauseIsStatedOnce(t *testing.T) {
+	offline(t, func(t *testing.T, r *rig) {
+		i := notifytest.Proposed()
+		statement := i.Brief.Hypotheses[0].Statement
+		i.Brief.Summary, i.Proposal.Reason = "Likely cause (82%): "+statement, statement
+		require.Equal(t, 1, strings.Count(r.show(i).Body, statement))
+	})
+}
+
+func TestAnEscalationPingsEvenWithNoAlertFiring(t *testing.T) {
+	offline(t, func(t *testing.T, r *rig) {
+		i := notifytest.Escalated()
+		i.Outcome, i.Firing, i.ClosedAt = incident.Uncertain, 0, i.EndedAt
+		require.Equal(t, []string{slacktest.Group}, r.slack.Thread(r.show(i).TS)[0].Pinged)
+	})
+}
+
 func TestWithNoApprovers(t *testing.T) {
 	offline(t, func(t *testing.T, r *rig) {
 		card := r.show(notifytest.Proposed())

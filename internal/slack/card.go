@@ -49,13 +49,21 @@ func (l *layout) add(block func(string) slackapi.Block, text string) {
 func (l *layout) message() message {
 	title := line(l.Incident.String()+labelled(": ", l.Title), 150)
 	l.blocks = append(l.blocks, slackapi.NewHeaderBlock(plain(title)))
-	l.add(section, join("\n", l.icon()+" *"+l.Status+"*", l.line(l.Escalation, 800), l.progress(), l.closure()))
+	reason, settings := splitEscalation(l.Escalation)
+	l.add(section, join("\n", l.icon()+" *"+l.Status+"*", l.line(reason, 800), l.progress(), l.closure()))
+	l.add(section, preformatted(settings, 1000/l.squeeze))
 	if l.MergedInto == 0 {
 		l.findings()
 		l.runbook()
 	}
 	l.add(footnote, l.facts())
 	return message{text: title + " · " + l.Status, blocks: l.blocks}
+}
+
+// splitEscalation parts the reason from the YAML that may follow it, which would allow a fix.
+func splitEscalation(text string) (reason, settings string) {
+	reason, settings, _ = strings.Cut(text, "\n\n")
+	return reason, settings
 }
 
 func (l *layout) icon() string {
@@ -91,7 +99,9 @@ func (l *layout) closure() string {
 }
 
 func (l *layout) findings() {
-	l.add(section, l.line(l.Summary, 800))
+	if !l.restatesCause(l.Summary) {
+		l.add(section, l.line(l.Summary, 800))
+	}
 	l.add(section, join("\n", l.suspect(causeHeading(l.Verdict), l.Cause), l.suspect("Runner-up", l.RunnerUp)))
 	heading := "*Evidence*\n"
 	for _, e := range l.Evidence {
@@ -113,6 +123,12 @@ func (l *layout) findings() {
 		labelled("*Blind spots:* ", l.line(strings.Join(l.BlindSpots, "; "), 300))))
 }
 
+// restatesCause reports whether text is the leading hypothesis's statement, perhaps under a label.
+func (l *layout) restatesCause(text string) bool {
+	_, unlabelled, _ := strings.Cut(text, ": ")
+	return l.Cause != nil && (text == l.Cause.Statement || unlabelled == l.Cause.Statement && unlabelled != "")
+}
+
 func causeHeading(v brief.Verdict) string {
 	switch v {
 	case brief.Likely:
@@ -130,7 +146,7 @@ func (l *layout) suspect(heading string, s *notify.Suspect) string {
 	if s == nil {
 		return ""
 	}
-	return fmt.Sprintf("*%s, %s:* %s", heading, percent(s.Confidence), join(", ", l.line(s.Service, 100), s.Cause.Label())) +
+	return fmt.Sprintf("*%s, %s:* %s", heading, brief.Percent(s.Confidence), join(", ", l.line(s.Service, 100), s.Cause.Label())) +
 		labelled("\n", l.line(s.Statement, 400))
 }
 
@@ -143,7 +159,9 @@ func (l *layout) runbook() {
 	l.add(section, "*Runbook:* "+l.line(string(p.Runbook), 100)+" on "+l.line(p.Service, 100)+labelled(" in ", l.line(p.Environment.String(), 150)))
 	// Plain text, so that no * or _ in the action is taken for markup and hidden from the approver.
 	l.add(func(text string) slackapi.Block { return slackapi.NewSectionBlock(plain(text), nil, nil) }, line(p.Action, maxAction))
-	l.add(footnote, l.line(p.Reason, 400))
+	if !l.restatesCause(p.Reason) {
+		l.add(footnote, l.line(p.Reason, 400))
+	}
 
 	elsewhere := fmt.Sprintf(" Decide in the console, or with `agent99 incident approve %s`.", l.Incident)
 	switch d := l.Decision; {

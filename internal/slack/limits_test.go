@@ -40,7 +40,7 @@ func awkward() *rapid.Generator[string] {
 // filled is an incident whose every text comes from text.
 func filled(i *incident.Incident, text func() string) *incident.Incident {
 	i.Title, i.Severity, i.Environment.Name, i.Services = text(), alert.Severity(text()), text(), []string{text(), text()}
-	i.Escalation, i.Postmortem = text(), text()+text()
+	i.Escalation, i.Postmortem = text()+"\n\n"+text(), text()+text()
 	i.Closure = &incident.Closure{By: incident.Actor{Name: text()}, Service: text(), Cause: brief.Cause(text()), Note: text()}
 	if b := i.Brief; b != nil {
 		b.Summary, b.BlindSpots, b.Memory[0].Text = text(), []string{text()}, text()

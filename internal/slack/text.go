@@ -60,6 +60,22 @@ func line(text string, limit int) string {
 	return strings.TrimSpace(head) + ellipsis
 }
 
+// preformatted keeps the lines and indents of outside text, in at most limit bytes and the fences.
+func preformatted(text string, limit int) string {
+	lines := strings.Split(strings.ReplaceAll(strings.TrimRight(text, "\n"), "`", "'"), "\n")
+	for n := range lines {
+		lines[n] = escape(lines[n])
+	}
+	head, rest := cut(strings.Join(lines, "\n"), limit-len(ellipsis))
+	if strings.TrimSpace(head) == "" {
+		return ""
+	}
+	if rest != "" {
+		head += ellipsis
+	}
+	return "```\n" + head + "\n```"
+}
+
 // link links an escaped label, or returns "" for an address that Slack would refuse the whole message for.
 func link(address, label string, limit int) string {
 	u, err := url.Parse(address)
@@ -87,8 +103,6 @@ func mentions(ids []string) string {
 func localTime(t time.Time) string {
 	return fmt.Sprintf("<!date^%d^{date_short_pretty} {time}|%s>", max(t.Unix(), 0), t.UTC().Format("2 Jan 15:04 UTC"))
 }
-
-func percent(share float64) string { return fmt.Sprintf("%.0f%%", share*100) }
 
 // labelled is empty if text is.
 func labelled(label, text string) string {
