@@ -30,9 +30,6 @@ func Apply(ctx context.Context, cfg signoz.Config, o Options) ([]Outcome, error)
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	if o.WebhookToken == "" {
-		return nil, errors.New("the channel needs the webhook token; set AGENT99_WEBHOOK_TOKEN to the one that `agent99 serve` uses")
-	}
 	access := signoz.Access{Key: cfg.AdminAPIKey, Setting: "signoz.admin_api_key (SIGNOZ_ADMIN_API_KEY)", Role: "signoz-admin"}
 	for _, t := range []tools{channelTools, ruleTools, dashboardTools} {
 		access.Tools = append(access.Tools, t.list, t.create, t.update)
@@ -121,7 +118,6 @@ type channel struct {
 	Password string `json:"webhook_password"`
 }
 
-// installChannel always writes, which is how a new address or token reaches SigNoz.
 func (in *installer) installChannel(ctx context.Context) error {
 	existing, err := listAll[flatPage](ctx, in.client, channelTools.list)
 	if err != nil {
@@ -130,6 +126,10 @@ func (in *installer) installChannel(ctx context.Context) error {
 	held := find(existing, func(o object) bool { return o.Name == ChannelName })
 	if held.ID != "" && held.Type != "webhook" {
 		return fmt.Errorf("SigNoz has a %s channel named %s; rename it, since the webhook to Agent 99 takes that name", held.Type, ChannelName)
+	}
+	if held.ID != "" && !in.UpdateChannel {
+		in.outcomes = append(in.outcomes, Outcome{Channel, ChannelName, Kept, "give --intake-url to set its address and token again"})
+		return nil
 	}
 	var reply struct {
 		Test struct{ Success bool } `json:"test_notification"`
@@ -140,7 +140,7 @@ func (in *installer) installChannel(ctx context.Context) error {
 	}
 	note := "its test alert reached " + in.IntakeURL
 	if !reply.Test.Success {
-		note = "its test alert did NOT reach " + in.IntakeURL + "; start `agent99 serve`, check --intake-url and the webhook token, and apply again"
+		note = "its test alert did NOT reach " + in.IntakeURL + "; start `agent99 serve`, check the webhook token, and apply again with --intake-url"
 	}
 	in.outcomes = append(in.outcomes, Outcome{Channel, ChannelName, action, note})
 	return nil

@@ -19,6 +19,9 @@ type Options struct {
 	// IntakeURL is Agent 99's /alerts/signoz, as SigNoz reaches it.
 	IntakeURL    string
 	WebhookToken secret.Value
+	// UpdateChannel writes both into a channel that exists. Without it a working channel is never
+	// replaced by a default address.
+	UpdateChannel bool
 	// Environment, if set, narrows the rules to it and labels their alerts with it.
 	Environment string
 	// ErrorPercent and P99 are the thresholds of error-rate-spike and p99-latency.

@@ -38,7 +38,7 @@ func (s *Source) newReading(sc scope, r telemetry.Range) *reading {
 		step *= 2
 	}
 	from := r.From.UnixMilli() / step * step
-	to := max(min(r.To.UnixMilli(), time.Now().Add(-ingestLag).UnixMilli())/step*step, from+step)
+	to := max(min(r.To.UnixMilli(), s.now().Add(-ingestLag).UnixMilli())/step*step, from+step)
 	return &reading{
 		Source: s, scope: sc, from: from, to: to, step: step,
 		over: telemetry.Range{From: time.UnixMilli(from).UTC(), To: time.UnixMilli(to).UTC()},

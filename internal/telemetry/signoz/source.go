@@ -28,6 +28,7 @@ type Source struct {
 	client    *Client
 	publicURL string
 	census    atomic.Pointer[census]
+	now       func() time.Time
 }
 
 // New checks the settings and makes no request.
@@ -39,7 +40,7 @@ func New(cfg Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{client: client, publicURL: strings.TrimRight(cfg.PublicURL, "/")}, nil
+	return &Source{client: client, publicURL: strings.TrimRight(cfg.PublicURL, "/"), now: time.Now}, nil
 }
 
 // Services lists those that sent spans in the last hour. It proves the address and the key, which a
