@@ -52,7 +52,7 @@ type Script struct {
 // Result is what happened in a run.
 type Result struct {
 	Truth sim.Truth `json:"truth"`
-	// Incident is the first that the run opened, as it ended, and Incidents how many it opened.
+	// Incident is the first that the run opened, as it ended, and Incidents how many were not merged into another.
 	Incident  *incident.Incident `json:"incident"`
 	Incidents int                `json:"incidents"`
 	Events    []incident.Event   `json:"events"`
@@ -218,7 +218,7 @@ func (p *player) settle(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(s incident.Summary) bool { return s.OpenedAt.Before(p.Start) })
+	all = slices.DeleteFunc(all, func(s incident.Summary) bool { return s.OpenedAt.Before(p.Start) || s.Outcome == incident.Merged })
 	slices.SortFunc(all, func(a, b incident.Summary) int { return cmp.Compare(a.ID, b.ID) })
 	p.opened = nil
 	for _, summary := range all {

@@ -8,8 +8,8 @@ import (
 	"github.com/agent99/agent99/internal/alert"
 )
 
-// evalInterval is how often the alert rules are evaluated.
-const evalInterval = 30 * time.Second
+// EvalInterval is how often the alert rules are evaluated.
+const EvalInterval = 30 * time.Second
 
 // The first two are Alertmanager's defaults, which SigNoz shares. SigNoz also evaluates data that is two minutes old.
 const (
@@ -61,7 +61,7 @@ func (w *World) Webhooks() []Webhook {
 		a.next, a.groups = w.origin, w.groups()
 	}
 	var sent []Webhook
-	for now, actions := w.clock.Now(), w.Actions(); !a.next.After(now); a.next = a.next.Add(evalInterval) {
+	for now, actions := w.clock.Now(), w.Actions(); !a.next.After(now); a.next = a.next.Add(EvalInterval) {
 		w.slideWindow(actions)
 		for _, g := range a.groups {
 			g.evaluate(a.next, a.recent)

@@ -135,7 +135,10 @@ func (w *World) setConditions(f *frame, actions []Action, n *noise) {
 	}
 	for s := range services {
 		c := &f.of[s]
-		demand := w.cpu[s] * f.traffic * baseReplicas / float64(replicasOf(s, actions, w.timeOf(f.tick)))
+		demand := w.cpu[s]
+		if services[s].role != batch {
+			demand *= f.traffic * baseReplicas / float64(replicasOf(s, actions, w.timeOf(f.tick)))
+		}
 		// Requests queue as demand nears the limit, and beyond it they are shed.
 		c.delay += w.queueing * min(1, max(0, demand-0.75)/0.25)
 		c.failing += (1 - 1/max(demand, 1)) / 2

@@ -42,7 +42,7 @@ func (s shop) last(d time.Duration) telemetry.Range {
 // firstWebhooks runs the clock until the shop's alerting sends something.
 func (s shop) firstWebhooks() []Webhook {
 	for s.clock.Now().Sub(start) < 30*time.Minute {
-		s.wait(evalInterval)
+		s.wait(EvalInterval)
 		if sent := s.Webhooks(); len(sent) > 0 {
 			return sent
 		}

@@ -35,8 +35,12 @@ func (s Spread) String() string {
 	if s.Samples == 0 {
 		return "-"
 	}
+	unit := time.Millisecond
+	if s.P50 >= 10 {
+		unit = time.Second
+	}
 	show := func(seconds float64) time.Duration {
-		return time.Duration(seconds * float64(time.Second)).Round(time.Millisecond)
+		return time.Duration(seconds * float64(time.Second)).Round(unit)
 	}
 	return fmt.Sprintf("%s / %s", show(s.P50), show(s.P90))
 }

@@ -20,10 +20,15 @@ type recurrence struct {
 	lookAlikes []sim.Spec
 }
 
+// Two suspects are tried with a guilty callee and with a guilty caller, so that no way of breaking the tie is favoured.
 var recurrences = []recurrence{
 	{
 		sim.Spec{Scenario: "two-suspects", Service: "payment"},
 		[]sim.Spec{{Scenario: "bad-deploy", Service: "checkout"}, {Scenario: "cert-expiry", Service: "payment"}},
+	},
+	{
+		sim.Spec{Scenario: "two-suspects", Service: "cart"},
+		[]sim.Spec{{Scenario: "db-starve", Service: "inventory"}},
 	},
 	{
 		sim.Spec{Scenario: "db-starve", Service: "orders", Sparse: true},

@@ -1,0 +1,55 @@
+package scenarios
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/agent99/agent99/internal/demo"
+)
+
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, demo.ChildCommand) {
+		if err := demo.Child(context.Background(), os.Stdin, os.Stdout); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+		}
+		os.Exit(1)
+	}
+	m.Run()
+}
+
+func TestEveryScenarioEndsAsItShould(t *testing.T) {
+	report, err := Run(t.Context(), Options{Seeds: 1, FirstSeed: 4, Progress: io.Discard})
+	require.NoError(t, err)
+	require.Empty(t, report.Misses)
+	all := report.Overall
+	require.Equal(t, []int{18, 18, 12, 12, 0}, []int{all.Runs, all.Diagnosed, all.Verified, all.Effects, all.DuplicateEffects})
+	require.Equal(t, 2, report.Kills[0].Verified)
+	require.Equal(t, HostileResult{Pairs: 1, Changed: []int64{}}, report.Hostile)
+
+	gain := 0
+	for _, trial := range report.Memory {
+		require.GreaterOrEqual(t, trial.On.Top1, trial.Off.Top1, trial.Fault)
+		require.Zero(t, trial.On.WrongActions, trial.Fault)
+		gain += trial.On.Top1 - trial.Off.Top1
+	}
+	require.Positive(t, gain)
+
+	var page strings.Builder
+	require.NoError(t, report.WriteMarkdown(&page))
+	require.Contains(t, page.String(), "We wrote these scenarios ourselves")
+	require.Contains(t, page.String(), "| payment-down | 1/1 |")
+}
+
+func TestBadSeedsAreRefused(t *testing.T) {
+	for want, o := range map[string]Options{"from 1 to 1000": {}, "cannot be negative": {Seeds: 1, FirstSeed: -1}} {
+		_, err := Run(t.Context(), o)
+		require.ErrorContains(t, err, want)
+	}
+}
