@@ -198,8 +198,12 @@ func (l *Lab) Heal(ctx context.Context, services ...string) ([]string, error) {
 func (l *Lab) take(ctx context.Context, steps []step) ([]string, error) {
 	var taken []string
 	for _, s := range steps {
+		if err := ctx.Err(); err != nil {
+			return taken, err
+		}
 		if !l.options.DryRun {
-			if err := s.take(ctx); err != nil {
+			// An interrupt waits for the step, so that no container is left half replaced.
+			if err := s.take(context.WithoutCancel(ctx)); err != nil {
 				return taken, fmt.Errorf("%s: %w", s.text, err)
 			}
 		}
