@@ -57,6 +57,9 @@ func (t *Target) Replace(ctx context.Context, r Replacement) error {
 	if err != nil || !found {
 		return err
 	}
+	if when(next.State.StartedAt).IsZero() {
+		return errors.Join(runbook.Failed("someone else removed %s", r.Name), t.remove(ctx, next))
+	}
 	_, err = t.api.ContainerRename(ctx, next.ID, client.ContainerRenameOptions{NewName: r.Name})
 	if now, _, _ := t.inspect(ctx, next.ID); err != nil && Name(now) == r.Name {
 		return nil // An earlier request for the same arrived first.

@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/events"
+	"github.com/moby/moby/client"
+
 	"github.com/agent99/agent99/internal/runbook"
 )
 
@@ -17,16 +21,35 @@ const (
 
 func rolledBack(c Container) bool { return c.Config.Labels[rollbackLabel] == c.Image }
 
-func (t *Target) planRollback(ctx context.Context, members []Container) (runbook.Plan, error) {
-	c := members[0]
-	switch {
-	case rolledBack(c):
-		return runbook.Plan{}, runbook.Unsupported("it was already rolled back, and the version before is the one that was taken away")
-	case c.HostConfig.AutoRemove:
-		return runbook.Plan{}, runbook.Unsupported("it runs with --rm, so it could not be put back if the rollback failed")
-	case slices.ContainsFunc(members, func(other Container) bool { return other.Image != c.Image }):
-		return runbook.Plan{}, runbook.Unsupported("its replicas run different images")
+// replaceable returns ErrUnsupported if swapping the containers for copies would do harm.
+func (e *engine) replaceable(ctx context.Context, members []Container) error {
+	all, err := e.api.ContainerList(ctx, client.ContainerListOptions{All: true})
+	if err != nil {
+		return fmt.Errorf("list containers: %w", err)
 	}
+	for _, c := range members {
+		switch {
+		case rolledBack(c):
+			return runbook.Unsupported("it was already rolled back, and the version before is the one that was taken away")
+		case c.HostConfig.AutoRemove:
+			return runbook.Unsupported("it runs with --rm, so it could not be put back if the rollback failed")
+		case c.Image != members[0].Image:
+			return runbook.Unsupported("its replicas run different images")
+		case slices.ContainsFunc(all.Items, func(other container.Summary) bool {
+			host := container.NetworkMode(other.HostConfig.NetworkMode).ConnectedContainer()
+			return host == c.ID || host == Name(c)
+		}):
+			return runbook.Unsupported("another container uses the network of %s, and would lose it", Name(c))
+		}
+	}
+	return nil
+}
+
+func (t *Target) planRollback(ctx context.Context, members []Container) (runbook.Plan, error) {
+	if err := t.replaceable(ctx, members); err != nil {
+		return runbook.Plan{}, err
+	}
+	c := members[0]
 	log, err := t.history(ctx)
 	if err != nil {
 		return runbook.Plan{}, err
@@ -91,6 +114,15 @@ func (t *Target) finishRollback(ctx context.Context, p runbook.Proposal, pinned 
 		return finished(t.rollBack(ctx, p, pinned))
 	}
 	// No copy is there. Either none was made, or one failed and the old container was started again.
+	log, err := t.history(ctx)
+	if err != nil {
+		return runbook.CannotTell, err
+	}
+	if slices.ContainsFunc(log, func(m events.Message) bool {
+		return m.Action == events.ActionDestroy && m.Actor.Attributes[proposalLabel] == p.Hash
+	}) {
+		return runbook.CannotTell, runbook.Failed("the container on the previous image was removed again")
+	}
 	c, found, err := t.inspect(ctx, first.ID)
 	if err != nil || !found || c.RestartCount == 0 && c.State.StartedAt != first.StartedAt {
 		return runbook.CannotTell, err
