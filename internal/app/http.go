@@ -11,6 +11,7 @@ import (
 	"github.com/agent99/agent99/internal/api"
 	"github.com/agent99/agent99/internal/auth"
 	"github.com/agent99/agent99/internal/health"
+	"github.com/agent99/agent99/internal/mcpserver"
 )
 
 // drainTime is how long requests in flight get to finish at shutdown.
@@ -22,6 +23,9 @@ func (a *App) routes() http.Handler {
 	reporter := health.Reporter{Engine: a.Engine, Checks: a.statusChecks()}
 	mux := http.NewServeMux()
 	api.Register(mux, api.Options{Engine: a.Engine, Auth: authenticator, Alerts: cfg.Alerts, Health: reporter, Version: Version(), Logger: o.Logger})
+	mux.Handle("/mcp", api.Guard(authenticator, mcpserver.New(mcpserver.Options{
+		Incidents: a.Store, Diagnoser: a.Engine, Memory: a.Engine.Memory, Kit: a.Agent.Kit(), Clock: o.Clock, Version: Version(),
+	})))
 	if o.Metrics != nil {
 		mux.Handle("GET /metrics", api.Guard(authenticator, o.Metrics))
 	}

@@ -31,7 +31,10 @@ func confidence(b brief.Brief, h brief.Hypothesis) float64 {
 func revise(old brief.Brief, hypotheses []brief.Hypothesis, ledger []brief.Evidence, engine ...brief.Brief) brief.Brief {
 	b := old
 	b.Evidence = ledger
-	b.Hypotheses = slices.DeleteFunc(slices.Clone(hypotheses), func(h brief.Hypothesis) bool { return h.Confidence <= 0 })
+	b.Hypotheses = slices.DeleteFunc(slices.Clone(hypotheses), func(h brief.Hypothesis) bool {
+		// One that the engine listed at zero has not been dropped by anyone.
+		return h.Confidence <= 0 && !slices.ContainsFunc(old.Hypotheses, func(was brief.Hypothesis) bool { return same(h, was) && was.Confidence == 0 })
+	})
 	b = brief.Enforce(b)
 	if settled(b) && !slices.ContainsFunc(append(engine, old), func(trusted brief.Brief) bool { return sameLead(trusted, b) }) {
 		b.Hypotheses[0].Confidence = unsettled

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agent99/agent99/internal/runbook"
 	"github.com/agent99/agent99/internal/secret"
 )
 
@@ -18,7 +20,9 @@ const maxNoteBytes = 64 << 10
 
 func (s *Session) runbooks(_ context.Context, a args) Result {
 	var lines []string
-	for _, e := range s.Allowed() {
+	entries := s.Allowed()
+	slices.SortStableFunc(entries, func(x, y runbook.Entry) int { return cmp.Compare(s.suspicion(y.Service), s.suspicion(x.Service)) })
+	for _, e := range entries {
 		if a.Name == "" || a.Name == e.Service || a.Name == string(e.Runbook) {
 			lines = append(lines, fmt.Sprintf("Allowed: %s on %s, for %v. %s", e.Runbook, e.Service, e.Causes, e.Description))
 		}
@@ -32,6 +36,19 @@ func (s *Session) runbooks(_ context.Context, a args) Result {
 		return Failure("The team's runbooks could not be read: %v.", err)
 	}
 	return Result{Text: allowed + Fit(notes, 2*resultTokens-Tokens(allowed))}
+}
+
+// suspicion is the brief's confidence in a service. What is cut from a list should be the least suspect.
+func (s *Session) suspicion(service string) (total float64) {
+	if s.incident.Brief == nil {
+		return 0
+	}
+	for _, h := range s.incident.Brief.Hypotheses {
+		if h.Service == service {
+			total += h.Confidence
+		}
+	}
+	return total
 }
 
 // teamNotes returns the lines of the one Markdown file that has or mentions name, or else a list of
