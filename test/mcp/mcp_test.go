@@ -140,7 +140,7 @@ func TestRecallFindsAnEndedIncident(t *testing.T) {
 	require.NoError(t, err)
 	_, err = f.Engine.Settle(t.Context())
 	require.NoError(t, err)
-	text, _ := call(t, f.overHTTP(t), "recall", `{"text":"payment crash"}`)
+	text, _ := call(t, f.overHTTP(t), "recall", `{"text":"payment health check failing, checkout errors up"}`)
 	require.Contains(t, text, `"incident":"INC-0001"`)
 }
 
