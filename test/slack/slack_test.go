@@ -88,7 +88,7 @@ func (r *rig) pinged() (ids []string) {
 
 // killAtNextPost arranges a SIGKILL once Slack has stored a post, before it answers.
 func (r *rig) killAtNextPost() (killed <-chan struct{}) {
-	r.slack.Fail("chat.postMessage", slacktest.Fault{LoseAnswer: true, Meanwhile: r.agent.Process.Kill})
+	r.slack.Fail("chat.postMessage", slacktest.Fault{LoseAnswer: true, Meanwhile: r.agent.Kill})
 	return r.agent.Exited()
 }
 
