@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/agent99/agent99/internal/secret"
+	"github.com/agent99/agent99/internal/telemetry"
 )
 
 // Longer text is cut, and further labels are dropped.
@@ -150,10 +151,10 @@ func digest(s string) string {
 
 // Identity is the same for every notification about one alert, in this firing and in later ones.
 func (a Alert) Identity() string {
-	return digest(fmt.Sprintf("%s %q %s", a.Sender, a.Fingerprint, a.Place()))
+	return digest(fmt.Sprintf("%s %q %s", a.Sender, a.Fingerprint, Place(a.Environment)))
 }
 
 // Place is the same for two alerts only if their environment, cluster and namespace all are.
-func (a Alert) Place() string {
-	return fmt.Sprintf("%q %q %q", a.Environment.Name, a.Environment.Cluster, a.Environment.Namespace)
+func Place(env telemetry.Environment) string {
+	return fmt.Sprintf("%q %q %q", env.Name, env.Cluster, env.Namespace)
 }

@@ -8,12 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
+	"github.com/prometheus/common/model"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -61,7 +63,21 @@ func (c *Config) decode(r io.Reader, dir string) error {
 	if err := cmp.Or(checkAliases(body), readSecretFiles(body, dir)); err != nil {
 		return err
 	}
-	return plain(yaml.NodeToValue(body, c, yaml.Strict()))
+	return plain(yaml.NodeToValue(body, c, yaml.Strict(), yaml.CustomUnmarshaler(readDuration)))
+}
+
+// readDuration takes what Prometheus takes, days included, as those who write this file know that form.
+func readDuration(d *time.Duration, source []byte) error {
+	var text string
+	if err := yaml.Unmarshal(source, &text); err != nil || text == "" {
+		return err
+	}
+	parsed, err := model.ParseDuration(text)
+	if err != nil {
+		return fmt.Errorf("%q is not a duration; write whole numbers with units, such as 500ms, 30s, 1m30s or 30d", text)
+	}
+	*d = time.Duration(parsed)
+	return nil
 }
 
 // plain gives the line and leaves out the library's excerpt of the file, which could show a secret.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agent99/agent99/internal/alert"
+	"github.com/agent99/agent99/internal/brief"
 )
 
 // Anchor records when an incident's alerts on one service, or from one of the sender's groups, started.
@@ -18,6 +19,24 @@ type Anchor struct {
 }
 
 func serviceAnchor(service string) string { return "service:" + service }
+
+func affectedAnchor(service string) string { return "affected:" + service }
+
+// Affected returns anchors for the services that a convincing brief shows to be hurt and that do not
+// alert yet. The graph cannot tie them all: neighbours on one host need not call each other.
+func (i *Incident) Affected(now time.Time) (anchors []Anchor) {
+	if i.Lead == nil || i.Lead.Verdict != brief.Likely || i.Brief.Onset.IsZero() {
+		return nil
+	}
+	services := append([]string{i.Lead.Service}, i.Brief.BlastRadius[:min(len(i.Brief.BlastRadius), MaxServices)]...)
+	slices.Sort(services)
+	for _, service := range slices.Compact(services) {
+		if !slices.Contains(i.Services, service) {
+			anchors = append(anchors, Anchor{Name: affectedAnchor(service), Incident: i.ID, First: i.Brief.Onset, Last: now})
+		}
+	}
+	return anchors
+}
 
 // A group has two anchors, because it ties alerts together only where the graph cannot judge.
 func groupAnchor(group string, inGraph bool) string {
@@ -67,6 +86,7 @@ func (g *Grouper) routes(a alert.Alert) []route {
 		for _, t := range g.graph.ties(a.Service) {
 			routes = append(routes, route{serviceAnchor(t.service), Link{Reason: t.reason(a.Service), Explains: t.kind == dependant}})
 		}
+		routes = append(routes, route{affectedAnchor(a.Service), Link{Reason: "the brief already showed " + a.Service + " to be affected"}})
 		if byGroup := (Link{Reason: "the sender put it in the same group"}); a.Group != "" {
 			routes = append(routes, route{groupAnchor(a.Group, false), byGroup})
 			if !g.graph.knows(a.Service) {

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agent99/agent99/internal/alert"
+	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
@@ -103,5 +104,16 @@ func TestNoStateSkipsTheApproval(t *testing.T) {
 	for _, from := range States {
 		inc := Incident{Summary: Summary{State: from}}
 		require.Equal(t, from == AwaitingApproval, inc.Move(Remediate) == nil, from)
+	}
+}
+
+func TestAServiceInTheBlastRadiusJoins(t *testing.T) {
+	inc := Incident{Summary: Summary{ID: 7, Services: []string{"cart"}}}
+	inc.Brief = &brief.Brief{Verdict: brief.Likely, Onset: start, BlastRadius: []string{"cart", "ads"}, Hypotheses: []brief.Hypothesis{{Service: "batch"}}}
+	inc.Lead = LeadOf(inc.Brief)
+	g := NewGrouper(Graph{}, time.Minute)
+	g.Load(inc.Affected(start))
+	for service, links := range map[string]int{"ads": 1, "batch": 1, "mail": 0} {
+		require.Len(t, g.Links(on("", service)[0], func(ID, alert.Alert) bool { return true }), links, service)
 	}
 }

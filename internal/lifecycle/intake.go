@@ -33,7 +33,8 @@ func (e *Engine) Ingest(ctx context.Context, alerts []alert.Alert) ([]incident.I
 		if a.StartsAt.IsZero() || a.StartsAt.After(now.Add(maxSkew)) {
 			a.StartsAt = now
 		}
-		places[a.Place()] = append(places[a.Place()], a)
+		place := alert.Place(a.Environment)
+		places[place] = append(places[place], a)
 	}
 	graphs := e.graphsOf(ctx, places)
 

@@ -120,6 +120,9 @@ func (c *change) takeInvestigation(ctx context.Context, result investigation) er
 	if err := c.adopt(ctx, result.findings, "More alerts joined."); err != nil {
 		return err
 	}
+	if err := c.tx.SaveAnchors(ctx, alert.Place(c.Environment), c.Affected(c.now), c.now); err != nil {
+		return err
+	}
 	if _, again := c.due[investigateTask]; again {
 		// Alerts that joined during this run asked for another before its time was known.
 		c.due[investigateTask] = c.nextInvestigation()

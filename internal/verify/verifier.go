@@ -93,7 +93,7 @@ func (v Verifier) Check(ctx context.Context, p Progress, s Subject) (Progress, R
 	} else {
 		// A restart spoils only the first seconds of a window, so the next try overlaps this one.
 		p.Streak = 0
-		v.schedule(&p, w.From.Add(v.Config.Window/3+1))
+		v.schedule(&p, w.From.Add(max(v.Config.Window/3, time.Millisecond)))
 	}
 	p.Windows = append(slices.Clone(p.Windows[max(0, len(p.Windows)-keptWindows+1):]), w)
 
