@@ -91,8 +91,11 @@ func WouldChange(service string, cause Cause) string {
 	return about(adviceByCause[cause].wouldChange, service)
 }
 
-// Percent is a confidence as a person reads it. It never rounds up to certainty.
+// Percent is a confidence as a person reads it. It never rounds to certainty either way.
 func Percent(confidence float64) string {
+	if confidence < 0.005 {
+		return "<1%"
+	}
 	return fmt.Sprintf("%.0f%%", min(math.Round(confidence*100), 99))
 }
 

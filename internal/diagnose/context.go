@@ -97,7 +97,7 @@ func (in *incident) blindSpots() []string {
 	if len(missing) > 0 {
 		spots = append(spots, fmt.Sprintf("The data lack %s, so a fault that shows only there would be missed.", list(missing)))
 	}
-	if len(in.services) > 1 && !slices.ContainsFunc(in.services, func(s *service) bool { return len(s.callees) > 0 }) {
+	if len(in.services) > 1 && !in.linked() {
 		spots = append(spots, "No dependencies are known, so a service that only waits for another can look like the origin.")
 	}
 	var unseen []string

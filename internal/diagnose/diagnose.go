@@ -1,8 +1,8 @@
 // Package diagnose turns telemetry into a brief. It is pure: the same data give the same brief.
 //
 // It finds what rose in every signal (metrics.go, spans.go, logs.go, state.go), settles when the
-// incident began (onset.go), weighs each service's findings against the dependency graph (rank.go),
-// names the kind of cause (cause.go) and says it all in words (explain.go).
+// incident began (onset.go), weighs each service's findings against the dependency graph
+// (features.go, rank.go), names the kind of cause (cause.go) and puts it into words (explain.go).
 package diagnose
 
 import (
@@ -39,8 +39,9 @@ type finding struct {
 	unit unit
 }
 
-// A finding below faintest is dropped, and one from notable on is worth a reader's time.
-const faintest, notable = 0.02, 0.3
+// Strengths. A finding below faintest is dropped, one from notable on is worth a reader's time (a
+// sure rise by 40%), and a glaring one is beyond doubt (fifteenfold).
+const faintest, notable, glaring = 0.02, 0.3, 1.3
 
 // incident is the state of one diagnosis.
 type incident struct {
@@ -68,10 +69,9 @@ func examine(cfg Config, data *telemetry.Data, alerts []alert.Alert) *incident {
 	in.frame()
 	metrics, spans, logs := in.metricTracks(), in.spanTracks(), in.logBook()
 	tracks := slices.Concat(metrics, spans.tracks)
-	surges := slices.Concat(spans.failures(in), logs.surges(in))
-	states := slices.Concat(in.silences(), in.workloads())
-	in.onset = in.findOnset(tracks, slices.Concat(surges, states))
-	for _, f := range slices.Concat(in.measure(tracks), surges, states, spans.lostCalls(in), logs.changes(in), in.missingData()) {
+	found := slices.Concat(spans.failures(in), spans.lostCalls(in), logs.surges(in), logs.losses(in), in.silences(), in.workloads(), in.missingData())
+	in.onset = in.findOnset(tracks, found)
+	for _, f := range slices.Concat(in.measure(tracks), found, logs.arrivals(in)) {
 		in.record(f)
 	}
 	for _, c := range data.Changes {
@@ -79,6 +79,8 @@ func examine(cfg Config, data *telemetry.Data, alerts []alert.Alert) *incident {
 		s.changes = append(s.changes, c)
 	}
 	in.services = in.graph.sorted()
+	in.discountQuiet()
+	in.discountMinor()
 	for _, s := range in.services {
 		s.settle()
 	}

@@ -27,6 +27,10 @@ func (in *incident) explain() brief.Brief {
 		w.brief.Hypotheses = append(w.brief.Hypotheses, h)
 	}
 	for i, s := range in.suspects[:min(len(in.suspects), brief.MaxHypotheses-len(w.brief.Hypotheses))] {
+		// Two rivals are always named, so that a reader sees what else was weighed.
+		if i >= 3 && s.probability < 0.005 {
+			break
+		}
 		h := w.hypothesis(s, i == 0 || s.probability >= 0.1)
 		h.Confidence = rounded(trust * s.probability)
 		w.brief.Hypotheses = append(w.brief.Hypotheses, h)
@@ -130,7 +134,7 @@ func (w *writer) consequences(s *service) []string {
 // objections cites what speaks against a suspect, or against its kind of cause.
 func (w *writer) objections(s *service, cause brief.Cause, full bool) []string {
 	var ids []string
-	if s.explained >= 0.5 {
+	if s.explained >= 0.5 && s.blames != nil {
 		ids = append(ids, w.citeFinding(s.blames.telling(nil, 1)[0]))
 	}
 	if !full {
@@ -171,8 +175,12 @@ func (w *writer) statement(s *service, cause brief.Cause) string {
 			hurt = append(hurt, u.name)
 		}
 	}
-	switch {
-	case s.explained >= 0.5:
+	switch minor := s != w.suspects[0] && s.probability < 0.05; {
+	case minor && s.explained >= 0.5 && s.blames != nil:
+		return fmt.Sprintf("%s is affected, most likely through %s.", s.name, s.blames.name)
+	case minor:
+		return fmt.Sprintf("%s shows a sign (%s), but little points to it as the origin.", s.name, symptoms[s.findings[0].kind])
+	case s.explained >= 0.5 && s.blames != nil:
 		return fmt.Sprintf("%s, though it may only be passing on the trouble of %s.", text, s.blames.name)
 	case len(hurt) > 0 && cause != brief.Unknown:
 		return fmt.Sprintf("%s, which hurts %s.", text, list(hurt))

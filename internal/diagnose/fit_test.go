@@ -29,8 +29,7 @@ var prior = features{1, 2.5, 3.5, 2.5, 2.5, 1, 2, 3.5, 3, 5}
 
 // Fit maximises the likelihood of the labels, pulled towards the prior.
 func Fit(examples []Example) Weights {
-	const rounds, rate = 400, 2.0
-	pull := knob("pull", 1)
+	const rounds, rate, pull = 400, 2.0, 2
 	w, velocity := prior, features{}
 	for range rounds {
 		var gradient features
@@ -98,7 +97,7 @@ func (in *incident) dump(label string, w features) string {
 	for i, s := range in.suspects {
 		if i < 2 || s.name == label {
 			out += fmt.Sprintf("   %d %s %.2f %.1f", i+1, s.name, s.probability, s.features[:fChange])
-			for _, f := range s.findings[:min(len(s.findings), int(knob("show", 3)))] {
+			for _, f := range s.findings[:min(len(s.findings), int(3))] {
 				out += fmt.Sprintf("\n        %.2f %s %.30s [%.12s] %.3g>%.3g c%.1f @%d", f.weight, symptoms[f.kind], f.name, f.observer.name, f.before, f.after, f.certainty, (f.onset-in.alerted)/1000)
 			}
 			out += "\n"

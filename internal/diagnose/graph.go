@@ -20,15 +20,19 @@ type service struct {
 	findings []*finding
 	// strongest holds the strength of the best finding of each kind.
 	strongest [kinds]float64
-	// latencies counts its latency metrics.
-	latencies int
-	changes   []telemetry.Change
+	// latencies holds its latency metrics by name, whether or not they rose.
+	latencies map[string]*finding
+	// volume is its request rate, where that is measured.
+	volume  *finding
+	changes []telemetry.Change
 
 	// upstream are the services that depend on this one, directly or not.
 	upstream []*service
 	// blames is the dependency that best explains the symptoms, and explained how well, from 0 to 1.
 	blames    *service
 	explained float64
+	// below is the strength of the worst fault among its dependencies.
+	below float64
 	// starves are the services on the same host that this one slows down.
 	starves []*service
 
@@ -42,7 +46,7 @@ type graph map[string]*service
 func (g graph) service(name string) *service {
 	s := g[name]
 	if s == nil {
-		s = &service{name: name, steady: map[kind]*finding{}}
+		s = &service{name: name, steady: map[kind]*finding{}, latencies: map[string]*finding{}}
 		g[name] = s
 	}
 	return s

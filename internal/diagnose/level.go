@@ -17,6 +17,8 @@ type gauge struct {
 	values []float64
 	// floor is added before taking the ratio, so that a rise from almost nothing is not vast.
 	floor float64
+	// bursty marks means of a few requests each, whose level is their median since single slow ones sway them.
+	bursty bool
 }
 
 // rise is how a gauge or a count changed.
@@ -32,16 +34,17 @@ type rise struct {
 // strength grows slowly with the effect, so that one huge ratio cannot drown several clear ones.
 func (r rise) strength() float64 { return math.Log1p(max(r.effect, 0)) * r.certainty }
 
-var (
+const (
 	// sustained is the quantile that stands for the incident's level: a spike does not reach it,
 	// and a fault that lasts for part of the window does.
-	sustained = knob("sustained", 0.65)
-	// leastNoise is the relative noise assumed of even the steadiest baseline.
-	leastNoise = knob("leastNoise", 0.02)
+	sustained = 0.7
+	// leastNoise is the relative noise assumed of even the steadiest baseline, and a baseline of n
+	// points is assumed to hide hiddenNoise/n more.
+	leastNoise, hiddenNoise = 0.02, 0.6
 	// clearAt is the number of standard deviations at which a rise is half certain.
-	clearAt = knob("clearAt", 3)
-	seenPow = knob("seenPow", 3)
-	seenAt  = knob("seenAt", 0.7)
+	clearAt = 2.5
+	// fluke is the chance that any one raised point means nothing.
+	fluke = 0.3
 )
 
 // quantiles reuses one buffer to take quantiles of many series.
@@ -101,51 +104,74 @@ func (g gauge) rise(s *quantiles, split int) rise {
 	if split < 1 || split >= len(g.values) {
 		return rise{}
 	}
-	level := s.of(g.values[split:], sustained)
+	quantile := sustained
+	if g.bursty {
+		quantile = 0.5
+	}
+	level := s.of(g.values[split:], quantile)
 	// The lower quartile is still healthy when a late alert leaves much of the fault before the split.
 	low := s.of(g.values[:split], 0.25)
 	if g.ratio(low, level) < 2*leastNoise {
 		return rise{before: low, after: level}
 	}
-	start := g.climb(math.Sqrt((low+g.floor)*(level+g.floor)) - g.floor)
+	start, raised := g.climb(math.Sqrt((low+g.floor)*(level+g.floor)) - g.floor)
 	baseline := g.values[:min(split, start)]
 	r := rise{before: s.of(baseline, 0.5), after: level, onset: g.times[start]}
 	if r.effect = g.ratio(r.before, level); r.effect > 0 {
-		r.certainty = g.certainty(s, baseline, r)
+		r.certainty = g.certainty(s, baseline, r) * (1 - math.Pow(fluke, raised))
 	}
 	return r
 }
 
 // climb returns the position from which the points are most clearly above halfway. An earlier
-// fault is left out, because the healthy points after it count against it.
-func (g gauge) climb(halfway float64) int {
-	best, bestLead, lead := len(g.values)-1, math.MinInt, 0
-	for i := len(g.values) - 1; i >= 1; i-- {
-		if g.values[i] > halfway {
-			lead++
-		} else {
+// fault is left out, because the healthy points after it count against it. raised counts the points
+// above halfway from there on.
+func (g gauge) climb(halfway float64) (start int, raised float64) {
+	start = len(g.values) - 1
+	bestLead, lead, above := math.MinInt, 0, 0.0
+	for i := start; i >= 1; i-- {
+		if g.values[i] <= halfway {
 			lead--
+			continue
 		}
-		if lead > bestLead && g.values[i] > halfway {
-			best, bestLead = i, lead
+		if lead, above = lead+1, above+1; lead > bestLead {
+			start, bestLead, raised = i, lead, above
 		}
 	}
-	return best
+	return start, raised
 }
 
 // certainty is high when the rise is far outside the baseline's noise, and the baseline has seldom
 // been as high.
 func (g gauge) certainty(s *quantiles, baseline []float64, r rise) float64 {
 	low, high := s.of(baseline, 0.25), s.of(baseline, 0.75)
-	noise := max(g.ratio(low, high)/1.35, leastNoise) + knob("few", 0.2)/float64(len(baseline))
-	near := (r.before+g.floor)*math.Exp(seenAt*r.effect) - g.floor
-	seen := 0.0
-	for _, v := range baseline {
-		if v >= near {
-			seen++
+	noise := max(g.ratio(low, high)/1.35, leastNoise) + hiddenNoise/float64(len(baseline))
+	return gate(r.effect/noise, clearAt) * math.Pow(1-shareAbove(baseline, g.partway(r, 0.7)), 3)
+}
+
+// persistence is below 1 for a rise that was mostly over by the alert, which is likely an earlier incident.
+func (g gauge) persistence(r rise, alerted int64) float64 {
+	since := g.values[g.index(alerted):]
+	if len(since) < 2 {
+		return 1
+	}
+	const least, enough = 0.25, 0.45
+	return least + (1-least)*min(1, shareAbove(since, g.partway(r, 0.5))/enough)
+}
+
+// partway is the value at a share of a rise.
+func (g gauge) partway(r rise, share float64) float64 {
+	return (r.before+g.floor)*math.Exp(share*r.effect) - g.floor
+}
+
+func shareAbove(values []float64, level float64) float64 {
+	above := 0.0
+	for _, v := range values {
+		if v >= level {
+			above++
 		}
 	}
-	return gate(r.effect/noise, clearAt) * math.Pow(1-seen/float64(len(baseline)), seenPow)
+	return above / float64(len(values))
 }
 
 // gate goes from 0 to 1 as x passes half.
@@ -158,7 +184,7 @@ func gate(x, half float64) float64 {
 func (g gauge) creep(s *quantiles) rise {
 	const parts, leastRatio = 5, 1.25
 	n := len(g.values)
-	if n < 4*parts || g.values[n-1] <= g.values[0] {
+	if n < 4*parts || g.times[n-1]-g.times[0] < 5*minute || g.values[n-1] <= g.values[0] {
 		return rise{}
 	}
 	r := rise{before: s.of(g.values[:n/10], 0.5), after: s.of(g.values[n-n/10:], 0.5), certainty: 1}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/agent99/agent99/internal/telemetry"
 )
@@ -84,20 +85,10 @@ func (book *logBook) surges(in *incident) []*finding {
 	return found
 }
 
-// changes finds the ordinary lines that appeared or stopped at the onset.
-func (book *logBook) changes(in *incident) []*finding {
+// arrivals finds the ordinary lines that first appear at the onset.
+func (book *logBook) arrivals(in *incident) []*finding {
 	var found []*finding
 	for s, templates := range book.byService {
-		slices.SortFunc(templates, func(a, b logged) int {
-			return cmp.Or(cmp.Compare(b.totals[len(b.totals)-1], a.totals[len(a.totals)-1]), cmp.Compare(a.Template, b.Template))
-		})
-		// Companions are sought among the busiest templates, which bounds the pairs.
-		busiest := templates[:min(len(templates), 60)]
-		for _, l := range busiest {
-			if r := l.stoppedBeside(busiest, in.onset); r.effect > 0 {
-				found = append(found, l.finding(s, lostLog, r))
-			}
-		}
 		for _, l := range templates {
 			if earlier, _ := book.seconds(l.times[0]); !l.Error && earlier >= 60 && l.times[0] >= in.onset-2*minute && l.times[0] <= in.onset+in.step+l.Step {
 				// Its weight stays faint: it may name the cause, but says little of where it is.
@@ -108,25 +99,86 @@ func (book *logBook) changes(in *incident) []*finding {
 	return found
 }
 
+// losses finds the ordinary lines that a service stopped writing.
+func (book *logBook) losses(in *incident) []*finding {
+	var found []*finding
+	for s, templates := range book.byService {
+		busiest := busiestStatements(templates)
+		for _, l := range busiest {
+			if r := in.stoppedBeside(l, busiest); r.effect > 0 {
+				found = append(found, l.finding(s, lostLog, r))
+			}
+		}
+	}
+	return found
+}
+
+// busiestStatements joins the ordinary templates that differ only in their arguments, and returns
+// the most frequent, which bounds the pairs to compare.
+func busiestStatements(templates []logged) []logged {
+	const most = 40
+	first, events := map[string]*telemetry.LogPattern{}, map[string][]event{}
+	for _, l := range templates {
+		if l.Error {
+			continue
+		}
+		key := statementOf(l.Template)
+		if held := first[key]; held == nil || l.Template < held.Template {
+			first[key] = l.LogPattern
+		}
+		for i, at := range l.times {
+			events[key] = append(events[key], event{at, l.count(i)})
+		}
+	}
+	var all []logged
+	for key, p := range first {
+		all = append(all, logged{p, newTally(events[key])})
+	}
+	slices.SortFunc(all, func(a, b logged) int {
+		return cmp.Or(cmp.Compare(b.totals[len(b.totals)-1], a.totals[len(a.totals)-1]), cmp.Compare(a.Template, b.Template))
+	})
+	return all[:min(len(all), most)]
+}
+
+// statementOf cuts a template at the first "name: value" or "name=value" that follows a few words
+// of message. Values that are words, such as a city, split one statement into many templates.
+func statementOf(template string) string {
+	const message = 3
+	spaces := 0
+	for i := 1; i+1 < len(template); i++ {
+		switch c := template[i]; {
+		case c == ' ':
+			spaces++
+		case c == '=' || c == ':' && template[i+1] == ' ' && template[i-1] != ' ':
+			if spaces >= message && !strings.HasPrefix(strings.TrimSpace(template[i+1:]), telemetry.Wildcard) {
+				return template[:i]
+			}
+			spaces = 0
+		}
+	}
+	return template
+}
+
 // stoppedBeside compares a line with its companion, the one that it used to be written with. When
 // the companion goes on alone, requests are leaving the code between the two. Unlike a fall in
 // volume, that cannot come from a change in traffic.
-func (l logged) stoppedBeside(others []logged, onset int64) rise {
-	const leastLines = 5
-	before, after := l.around(onset)
-	if l.Error || before < leastLines {
-		return rise{}
-	}
+func (in *incident) stoppedBeside(l logged, others []logged) rise {
+	const leastLines, mostApart = 5, 4
+	before, after := l.around(in.paged())
 	var best rise
 	for _, o := range others {
-		earlier, later := o.around(onset)
-		if o.Error || earlier < leastLines || after*earlier > 0.5*before*later {
+		earlier, later := o.around(in.paged())
+		if min(before, earlier) < max(leastLines, max(before, earlier)/mostApart) || after*earlier > 0.6*before*later {
 			continue
 		}
-		r, surprise := l.change(o.around, onset, 0.05*before/earlier)
-		// Lines that kept step so closely vary less than counts of chance events do.
-		likeness := l.likeness(o.tally, onset)
-		r.effect, r.certainty = -r.effect, gate(surprise, knob("lostAt", 5))*max(0, 1-(1-likeness)/knob("like", 0.1))
+		r, surprise := l.fall(o.tally, in.alerted-latest, in.to)
+		if r.effect <= 0 {
+			continue
+		}
+		// The less the two kept step, the more a change in the mix of requests could part them.
+		r.certainty = gate(surprise, 6+40*(1-l.likeness(o.tally, r.onset)))
+		// A line that only thinned out is still being reached.
+		r.certainty *= math.Pow(1-r.after/r.before, 3)
 		if r.strength() > best.strength() {
 			best = r
 		}

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -12,27 +13,37 @@ type track struct {
 	gauge
 	finding finding
 	kind    kind
+	// requests is the usual traffic beside a count of errors.
+	requests float64
 }
 
 // Floors for the kinds whose scale is known.
 const (
-	errorFloor = 0.005 // of requests
-	downFloor  = 0.05  // of instances
+	errorFloor  = 0.005    // of requests
+	downFloor   = 0.05     // of instances
+	memoryFloor = 32 << 20 // bytes, which any process may gain as it warms up
 )
+
+// companions are the series of one service and peer by which its others are read.
+type companions struct{ requests, longest *telemetry.Series }
 
 // metricTracks turns each series so that up is worse, and gives it a floor.
 func (in *incident) metricTracks() []*track {
-	requests := map[[2]string]*telemetry.Series{}
+	beside := map[[2]string]companions{}
 	for i, s := range in.data.Series {
-		key := [2]string{s.Service, s.Peer}
-		if in.vocabulary.kindOf(s.Metric) == traffic && (requests[key] == nil || s.Metric < requests[key].Metric) {
-			requests[key] = &in.data.Series[i]
+		c := beside[[2]string{s.Service, s.Peer}]
+		if in.vocabulary.kindOf(s.Metric) == traffic && (c.requests == nil || s.Metric < c.requests.Metric) {
+			c.requests = &in.data.Series[i]
 		}
+		if c.longest == nil || cmp.Or(len(s.Times)-len(c.longest.Times), cmp.Compare(c.longest.Metric, s.Metric)) > 0 {
+			c.longest = &in.data.Series[i]
+		}
+		beside[[2]string{s.Service, s.Peer}] = c
 	}
 	byMetric := map[string][]*track{}
 	var tracks []*track
 	for _, s := range in.data.Series {
-		if t := in.metricTrack(s, requests[[2]string{s.Service, s.Peer}]); t != nil {
+		if t := in.metricTrack(s, beside[[2]string{s.Service, s.Peer}]); t != nil {
 			tracks, byMetric[s.Metric] = append(tracks, t), append(byMetric[s.Metric], t)
 		}
 	}
@@ -42,19 +53,28 @@ func (in *incident) metricTracks() []*track {
 	return tracks
 }
 
-func (in *incident) metricTrack(s telemetry.Series, requests *telemetry.Series) *track {
-	t := &track{kind: in.vocabulary.kindOf(s.Metric), gauge: gauge{times: s.Times}}
-	from, to := t.index(in.from), t.index(in.to+1)
-	if t.kind == ignored || to-from < 2 {
+func (in *incident) metricTrack(s telemetry.Series, c companions) *track {
+	t := &track{kind: in.vocabulary.kindOf(s.Metric), gauge: gauge{times: s.Times, values: s.Values}}
+	if t.kind == ignored || len(s.Times) == 0 {
 		return nil
 	}
-	t.times, t.values = s.Times[from:to], s.Values[from:to]
+	if t.cumulative() && says(words(s.Metric), "total,count,sum") {
+		t.differentiate()
+	}
+	if t.kind == failures || t.kind == disk || t.kind == packetLoss {
+		t.zeroBefore(c.longest.Times)
+	}
+	from, to := t.index(in.from), t.index(in.to+1)
+	t.times, t.values = t.times[from:max(from, to)], t.values[from:max(from, to)]
+	if t.kind == failures && c.requests != nil {
+		t.requests = in.quantiles.of(c.requests.Values, 0.5)
+	}
 	switch t.kind {
 	case latency, outboundLatency:
 		// No request takes no time: a zero says that there were none.
 		t.drop(func(_ int64, v float64) bool { return v <= 0 })
 	case successes:
-		t.drop(func(at int64, _ float64) bool { return idle(requests, at) })
+		t.drop(func(at int64, _ float64) bool { return idle(c.requests, at) })
 	}
 	if len(t.values) < 2 {
 		return nil
@@ -80,6 +100,31 @@ func idle(requests *telemetry.Series, at int64) bool {
 	}
 	i, ok := slices.BinarySearch(requests.Times, at)
 	return ok && requests.Values[i] == 0
+}
+
+// cumulative reports whether the values look like a counter that was saved without taking its rate.
+func (g *gauge) cumulative() bool {
+	const leastPoints = 10
+	if len(g.values) < leastPoints || !slices.IsSorted(g.values) {
+		return false
+	}
+	return len(slices.Compact(slices.Clone(g.values))) > len(g.values)*3/4
+}
+
+func (g *gauge) differentiate() {
+	rates := make([]float64, len(g.values)-1)
+	for i := range rates {
+		rates[i] = (g.values[i+1] - g.values[i]) * float64(second) / float64(max(g.times[i+1]-g.times[i], 1))
+	}
+	g.times, g.values = g.times[1:], rates
+}
+
+// zeroBefore fills the given times before the first point with zeros. Many counters do not exist
+// until the first event that they count.
+func (g *gauge) zeroBefore(times []int64) {
+	if n, _ := slices.BinarySearch(times, g.times[0]); n > 0 {
+		g.times, g.values = slices.Concat(times[:n], g.times), slices.Concat(make([]float64, n), g.values)
+	}
 }
 
 // drop removes points, leaving the caller's slices as they were.
@@ -124,11 +169,17 @@ func (in *incident) scale(tracks []*track) {
 		case t.kind == failures && share > 0:
 			t.floor = errorFloor * share
 		case t.kind == latency || t.kind == outboundLatency || t.kind == traffic:
-			t.floor = knob("latFloor", 0.1) * typical
+			t.floor = 0.1 * typical
+		case t.kind == failures:
+			// It may count errors or be their share, so the traffic is trusted only so far.
+			t.floor = max(min(errorFloor*t.requests, 0.15*high), 0.03*high, 0.002*peak)
 		case t.kind == restarts:
 			t.floor = peak / 5
 		default:
-			t.floor = max(knob("resFloor", 0.2)*typical, knob("highFloor", 0.02)*high, 0.002*peak)
+			t.floor = max(0.2*typical, 0.04*high, 0.002*peak)
+		}
+		if t.kind == memory && t.finding.unit.symbol == "bytes" {
+			t.floor = max(t.floor, memoryFloor)
 		}
 		t.floor = max(t.floor, peak*1e-9, 1e-12)
 		t.finding.kind = t.kind
@@ -142,53 +193,4 @@ func (t *track) invert(whole float64) {
 	if t.floor = downFloor; t.kind == successes {
 		t.kind, t.floor = failures, errorFloor
 	}
-}
-
-// measure compares every track before and after the onset.
-func (in *incident) measure(tracks []*track) []*finding {
-	var found []*finding
-	for _, t := range tracks {
-		f := &t.finding
-		f.rise = t.rise(&in.quantiles, t.index(in.onset))
-		switch t.kind {
-		case memory, disk, pool, sockets:
-			if r := t.creep(&in.quantiles); r.effect > 0 && r.strength() >= f.strength()*0.8 {
-				f.rise, f.creeping = r, true
-			}
-		case restarts:
-			f.rise = t.restart(in.onset - in.step)
-		}
-		if t.kind == memory {
-			// Memory moves far less than CPU or latency before it matters.
-			f.effect *= knob("mem", 2)
-		}
-		if t.kind == latency && !f.unit.spans && t.spans(in.onset) {
-			f.subject.latencies++
-		}
-		if f.strength() >= faintest {
-			found = append(found, f)
-		}
-		if held := f.subject.steady[t.kind]; f.strength() < notable && t.spans(in.onset) &&
-			(held == nil || f.name+f.observer.name > held.name+held.observer.name) && (f.observer == f.subject || !f.subject.reports) {
-			f.subject.steady[t.kind] = f
-		}
-	}
-	return found
-}
-
-// spans reports whether there are points on both sides of a time.
-func (g gauge) spans(at int64) bool { return g.times[0] < at && at <= g.times[len(g.times)-1] }
-
-// restart finds a restart since a time. One is enough, so it need not be sustained.
-func (g gauge) restart(since int64) rise {
-	split := g.index(since)
-	if split < 1 || split == len(g.values) {
-		return rise{}
-	}
-	r := rise{before: slices.Max(g.values[:split]), after: slices.Max(g.values[split:]), certainty: 1}
-	if r.after > r.before {
-		r.effect = 1.5
-		r.onset = g.times[split+slices.IndexFunc(g.values[split:], func(v float64) bool { return v > r.before })]
-	}
-	return r
 }

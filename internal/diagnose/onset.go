@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/agent99/agent99/internal/alert"
 )
 
 const (
@@ -47,28 +49,46 @@ func (in *incident) paged() int64 {
 // findOnset looks at what was wrong when the alert fired, traces each symptom back to its start,
 // and returns the time by which a good part of them had begun.
 func (in *incident) findOnset(tracks []*track, found []*finding) int64 {
-	var rises []rise
+	const begun = 0.3
+	var all, alerting []rise
+	vote := func(f *finding, r rise) {
+		if r.strength() < notable || r.onset == 0 || r.onset < in.alerted-max(latest, 3*in.step) {
+			return
+		}
+		if all = append(all, r); in.watched(f) {
+			alerting = append(alerting, r)
+		}
+	}
 	for _, t := range tracks {
 		if t.kind.datesOnset() {
-			rises = append(rises, t.rise(&in.quantiles, t.index(in.paged())))
+			vote(&t.finding, t.rise(&in.quantiles, t.index(in.paged())))
 		}
 	}
 	for _, f := range found {
-		rises = append(rises, f.rise)
+		vote(f, f.rise)
 	}
-	rises = slices.DeleteFunc(rises, func(r rise) bool { return r.strength() < notable || r.onset == 0 || r.onset < in.alerted-max(latest, 3*in.step) })
-	slices.SortFunc(rises, func(a, b rise) int { return cmp.Compare(a.onset, b.onset) })
-	vote := func(r rise) float64 { return math.Pow(r.strength(), 3) }
+	// What the alerts watch is surely this incident, while other symptoms may be older troubles.
+	if len(alerting) > 0 {
+		all = alerting
+	}
+	slices.SortFunc(all, func(a, b rise) int { return cmp.Compare(a.onset, b.onset) })
+	weight := func(r rise) float64 { return math.Pow(r.strength(), 3) }
 	remaining := 0.0
-	for _, r := range rises {
-		remaining += vote(r) * knob("onsetQ", 0.3)
+	for _, r := range all {
+		remaining += weight(r) * begun
 	}
-	for _, r := range rises {
-		if remaining -= vote(r); remaining <= 0 {
+	for _, r := range all {
+		if remaining -= weight(r); remaining <= 0 {
 			return r.onset
 		}
 	}
 	return in.paged()
+}
+
+// watched reports whether a finding is a symptom of a service that alerts.
+func (in *incident) watched(f *finding) bool {
+	return (f.kind == latency || f.kind == failures || f.kind == up) &&
+		slices.ContainsFunc(in.alerts, func(a alert.Alert) bool { return a.Service == f.subject.name })
 }
 
 func (k kind) datesOnset() bool {
@@ -81,6 +101,8 @@ func (in *incident) timeliness(f *finding) float64 {
 	if f.creeping || f.onset == 0 {
 		return 1
 	}
-	early, late := float64(in.onset-f.onset-in.step), float64(f.onset-max(in.onset, in.alerted)-in.step)
-	return 1 / (1 + math.Pow(max(early, 0)/(knob("early", 4)*float64(minute)), 2) + math.Pow(max(late, 0)/(knob("late", 3)*float64(minute)), 2))
+	// A finding counts for half when it is this far out.
+	const halfAt = float64(3 * minute)
+	early, late := in.onset-f.onset-min(in.step, minute), f.onset-max(in.onset, in.alerted)-in.step
+	return 1 / (1 + math.Pow(float64(max(early, late, 0))/halfAt, 2))
 }

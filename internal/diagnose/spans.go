@@ -28,7 +28,7 @@ type spanBook struct {
 }
 
 // spanFloor is the time, in seconds, below which a span's growth does not matter.
-var spanFloor = knob("spanFloor", 0.01)
+const spanFloor = 0.02
 
 func (in *incident) spanTracks() *spanBook {
 	book := &spanBook{activities: in.activities()}
@@ -121,7 +121,7 @@ func (a *activity) answered(since int64) float64 {
 }
 
 func (book *spanBook) add(a *activity, k kind, subject *service, seconds func(telemetry.SpanBucket) float64) {
-	g := gauge{floor: spanFloor, times: make([]int64, len(a.buckets)), values: make([]float64, len(a.buckets))}
+	g := gauge{floor: spanFloor, bursty: true, times: make([]int64, len(a.buckets)), values: make([]float64, len(a.buckets))}
 	for i, b := range a.buckets {
 		g.times[i], g.values[i] = b.Time, max(seconds(b), 0)/float64(b.Count)
 	}
@@ -226,8 +226,7 @@ func (book *spanBook) lostCalls(in *incident) []*finding {
 		if _, ok := totals[parent]; !ok {
 			totals[parent] = newTally(parents[parent])
 		}
-		if r, _ := newTally(events).change(totals[parent].around, in.onset, 0.05); r.effect < 0 {
-			r.effect = -r.effect
+		if r, _ := newTally(events).fall(totals[parent], in.alerted-latest, in.to); r.effect > 0 {
 			s := in.graph.service(key.service)
 			found = append(found, &finding{rise: r, kind: lostCalls, subject: s, observer: s, name: key.parent + " → " + key.name, origin: origins[key]})
 		}

@@ -67,7 +67,8 @@ func (in *incident) silences() []*finding {
 		if !v.regular || newest-v.end < 3*in.step || v.end < in.alerted-latest {
 			continue
 		}
-		s, strength := in.graph.service(name), knob("silent", 0.25)
+		// Metrics of requests also stop when nobody calls.
+		s, strength := in.graph.service(name), 0.25
 		if v.exports {
 			strength = 1.5
 		}

@@ -59,7 +59,7 @@ type exposure func(at int64) (before, after float64)
 
 // surpriseAt is the log-likelihood ratio at which a change in a rate is half certain. It is high
 // because events come in bursts, and because many rates are tested.
-var surpriseAt = knob("surpriseAt", 10)
+const surpriseAt = 10
 
 // change compares the rate of events before and after a time. The effect is negative for a fall.
 // floor is the rate below which differences do not matter.
@@ -110,4 +110,31 @@ func (t tally) surge(per exposure, from, to, lasting int64, floor float64) rise 
 		}
 	}
 	return best
+}
+
+// fall finds the time between from and to at which events most surprisingly stopped following
+// those of lead. The effect is positive for a fall.
+func (t tally) fall(lead tally, from, to int64) (best rise, bestSurprise float64) {
+	first, _ := slices.BinarySearch(lead.times, from)
+	for _, at := range lead.times[first:] {
+		if at > to {
+			break
+		}
+		before, after := t.around(at)
+		earlier, later := lead.around(at)
+		if after*earlier >= 0.6*before*later {
+			continue
+		}
+		r, surprise := t.change(lead.around, at, 0.05*before/earlier)
+		// What followed nearly every time is surprising to miss even a few times.
+		if r.before > 0.9 && r.before <= 1 {
+			missed := 1 - (before+after)/(earlier+later)
+			surprise += xlog(earlier-before, (1-r.before)/missed) + xlog(later-after, (1-r.after)/missed)
+		}
+		if surprise > bestSurprise {
+			best, bestSurprise = r, surprise
+		}
+	}
+	best.effect, best.certainty = -best.effect, gate(bestSurprise, surpriseAt)
+	return best, bestSurprise
 }

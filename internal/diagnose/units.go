@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -21,7 +22,7 @@ type unit struct {
 // unitOf reads a unit from a metric's name and, for a share, from its largest value.
 func unitOf(name string, k kind, peak float64) unit {
 	text := words(name)
-	share := says(text, "ratio,rate,percent*,pct,utilization,availability") || k == successes
+	percent := strings.Contains(name, "%") || says(text, "percent*,pct")
 	switch {
 	case k == latency || k == outboundLatency:
 		for _, u := range []struct {
@@ -34,12 +35,12 @@ func unitOf(name string, k kind, peak float64) unit {
 		}
 	case k == traffic && says(text, "rate,rps,qps,tps"):
 		return unit{symbol: "/s", factor: 1}
-	case says(text, "bytes"):
+	case says(text, "bytes") || k == memory && peak > 1e7:
 		return unit{symbol: "bytes", factor: 1}
-	case k == up && peak <= 1, share && peak <= 1 && name[len(name)-1] != ')':
-		return unit{symbol: "ratio", factor: 1}
-	case share && (k == successes || peak <= 100 && says(text, "percent*,pct")):
+	case percent || k == successes && peak > 1 && peak <= 100 && says(text, "rate,ratio,availability"):
 		return unit{symbol: "ratio", factor: 0.01}
+	case peak <= 1 && (k == up || k == successes || k == failures && says(text, "rate") || says(text, "ratio,utilization")):
+		return unit{symbol: "ratio", factor: 1}
 	}
 	return unit{factor: 1}
 }
