@@ -88,7 +88,7 @@ func (p *Parts) checkTargets(ctx context.Context) (findings []health.Finding) {
 }
 
 func slackOff() []health.Finding {
-	return off("Slack", "cards go to "+CardFile+" in the data folder", "Set slack.channel, SLACK_BOT_TOKEN and SLACK_APP_TOKEN.")
+	return off("Slack", "cards go to "+CardFile+" in the data folder", "Set slack.channel; SLACK_BOT_TOKEN and SLACK_APP_TOKEN are read only once it is set.")
 }
 
 func (p *Parts) slackStatus(context.Context) []health.Finding {

@@ -45,5 +45,5 @@ type Event struct {
 
 // Routine reports whether events of this kind are detail that a timeline leaves out.
 func (k EventKind) Routine() bool {
-	return k == ToolCalled || k == ModelCalled || k == WindowChecked || k == Asked
+	return k == ToolCalled || k == ModelCalled || k == WindowChecked || k == Asked || k == Resumed || k == Retried
 }

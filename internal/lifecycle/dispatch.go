@@ -25,7 +25,9 @@ const (
 const (
 	// pollInterval is how soon a replica notices tasks that another one scheduled.
 	pollInterval = 2 * time.Second
-	maxBackoff   = 5 * time.Minute
+	// A card must follow soon after its receiver is back, but a refusal waits for a person.
+	maxBackoff     = 30 * time.Second
+	refusedBackoff = 5 * time.Minute
 	// maxFailures is how often a step of the lifecycle is tried before a person is told.
 	maxFailures = 3
 )
@@ -207,7 +209,7 @@ func backoff(failures int, err error) time.Duration {
 		return asked.Wait
 	}
 	if errors.Is(err, notify.ErrRefused) {
-		return maxBackoff
+		return refusedBackoff
 	}
 	return min(time.Second<<min(failures-1, 10), maxBackoff)
 }

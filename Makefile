@@ -1,0 +1,38 @@
+.DEFAULT_GOAL := help
+.PHONY: help build test test-race test-real lint generate verify fuzz
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build ./agent99
+	go build -o agent99 ./cmd/agent99
+
+test: ## Run the tests that need only Go
+	go test ./...
+
+test-race: ## Run them under the race detector
+	go test -race ./...
+
+real_packages = $(shell grep -rl --include='*_test.go' '^func TestReal' . | xargs -n1 dirname | sort -u)
+
+test-real: SHELL := bash
+test-real: build ## Run the tests on real programs, which .ci/install provides; a skip fails
+	set -o pipefail; AGENT99_BINARY=$(CURDIR)/agent99 go test -tags real -run '^TestReal' -count=1 -timeout 12m -v $(real_packages) | \
+		awk '!/^ *(=== |--- PASS|PASS$$)/ {print} /--- SKIP/ {skipped = 1} END {exit skipped}'
+
+lint: ## Run golangci-lint on all code and tests
+	golangci-lint run ./...
+
+generate: ## Regenerate the console's templates
+	go generate ./...
+
+verify: generate ## Fail if generated code or go.mod is out of date
+	go mod tidy
+	git diff --exit-code
+
+FUZZTIME ?= 30s
+fuzz: ## Run every fuzz target for FUZZTIME
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | \
+		while read -r dir name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $$dir || exit 1; done
+
+-include deploy/release.mk
