@@ -94,7 +94,7 @@ func (m *Memory) Search(ctx context.Context, text string, n int) ([]Match, error
 	if !m.enabled || n <= 0 || len(words) == 0 {
 		return []Match{}, nil
 	}
-	found, err := m.recall(ctx, text, words, minSearchSimilarity, 4*maxSearchResults)
+	found, err := m.recall(ctx, text, words, minSearchSimilarity, 2*maxSearchResults)
 	if err != nil {
 		return nil, err
 	}
