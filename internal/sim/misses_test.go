@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,14 +52,15 @@ func (s shop) diagnose() brief.Brief {
 }
 
 func describe(b brief.Brief) string {
-	text := string(b.Verdict)
+	var text strings.Builder
+	text.WriteString(string(b.Verdict))
 	for _, h := range b.Hypotheses[:min(3, len(b.Hypotheses))] {
-		text += fmt.Sprintf(" | %s %s %.2f", h.Service, h.Cause, h.Confidence)
+		fmt.Fprintf(&text, " | %s %s %.2f", h.Service, h.Cause, h.Confidence)
 	}
 	if *evidence {
 		for _, e := range b.Evidence {
-			text += "\n" + e.Text
+			fmt.Fprintf(&text, "\n%s", e.Text)
 		}
 	}
-	return text
+	return text.String()
 }

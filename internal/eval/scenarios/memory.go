@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"time"
+	"slices"
 
 	"github.com/agent99/agent99/internal/demo"
 	"github.com/agent99/agent99/internal/sim"
@@ -13,44 +13,46 @@ import (
 // lessons is how many times a fault has happened before memory is tested on it.
 const lessons = 2
 
-// recurrence is a fault that the telemetry does not settle, with faults that raise much the same
-// alerts for another reason, which their telemetry does show.
-type recurrence struct {
-	fault      sim.Spec
-	lookAlikes []sim.Spec
-}
+// Relation is how a fault in a memory trial stands to those that memory has seen.
+type Relation string
 
-// Two suspects are tried with a guilty callee and with a guilty caller, so that no way of breaking the tie is favoured.
-var recurrences = []recurrence{
-	{
-		sim.Spec{Scenario: "two-suspects", Service: "payment"},
-		[]sim.Spec{{Scenario: "bad-deploy", Service: "checkout"}, {Scenario: "cert-expiry", Service: "payment"}},
-	},
-	{
-		sim.Spec{Scenario: "two-suspects", Service: "cart"},
-		[]sim.Spec{{Scenario: "db-starve", Service: "inventory"}},
-	},
-	{
-		sim.Spec{Scenario: "db-starve", Service: "orders", Sparse: true},
-		[]sim.Spec{{Scenario: "bad-deploy", Service: "orders"}, {Scenario: "memory-leak", Service: "orders"}},
-	},
-	{
-		sim.Spec{Scenario: "cpu-hog", Service: "currency", Sparse: true},
-		[]sim.Spec{{Scenario: "checkout-latency", Service: "currency"}},
-	},
-	{
-		sim.Spec{Scenario: "silent-bad-config", Service: "shipping", Sparse: true},
-		[]sim.Spec{{Scenario: "third-party-outage", Service: "rates.parcelpost.example"}},
-	},
+// The relations.
+const (
+	// Recurring faults have been seen, and their telemetry does not settle their cause.
+	Recurring Relation = "recurring"
+	// LookAlike faults raise much the same alerts as a recurring one for another reason, which their telemetry shows.
+	LookAlike Relation = "look_alike"
+	// Twin faults have another cause and the very same telemetry, so whatever learns from the past is misled.
+	Twin Relation = "twin"
+)
+
+// memoryFaults has two suspects recur with a guilty callee and with a guilty caller, so that no way
+// of breaking the tie is favoured.
+var memoryFaults = []struct {
+	relation Relation
+	spec     sim.Spec
+}{
+	{Recurring, sim.Spec{Scenario: "two-suspects", Service: "payment"}},
+	{Recurring, sim.Spec{Scenario: "two-suspects", Service: "cart"}},
+	{Recurring, sim.Spec{Scenario: "db-starve", Service: "orders", Sparse: true}},
+	{Recurring, sim.Spec{Scenario: "cpu-hog", Service: "currency", Sparse: true}},
+	{Recurring, sim.Spec{Scenario: "silent-bad-config", Service: "shipping", Sparse: true}},
+	{LookAlike, sim.Spec{Scenario: "bad-deploy", Service: "checkout"}},
+	{LookAlike, sim.Spec{Scenario: "cert-expiry", Service: "payment"}},
+	{LookAlike, sim.Spec{Scenario: "db-starve", Service: "inventory"}},
+	{LookAlike, sim.Spec{Scenario: "bad-deploy", Service: "orders"}},
+	{LookAlike, sim.Spec{Scenario: "memory-leak", Service: "orders"}},
+	{LookAlike, sim.Spec{Scenario: "checkout-latency", Service: "currency"}},
+	{LookAlike, sim.Spec{Scenario: "third-party-outage", Service: "rates.parcelpost.example"}},
+	{Twin, sim.Spec{Scenario: "two-suspects", Service: "inventory"}},
 }
 
 // MemoryTrial is one fault, played with an empty memory and with one that holds every recurring fault.
 type MemoryTrial struct {
-	Fault string `json:"fault"`
-	// Resembles is empty for a fault that memory has seen, and names that fault for a look-alike.
-	Resembles string `json:"resembles,omitempty"`
-	Off       Score  `json:"off"`
-	On        Score  `json:"on"`
+	Fault    string   `json:"fault"`
+	Relation Relation `json:"relation"`
+	Off      Score    `json:"off"`
+	On       Score    `json:"on"`
 }
 
 func faultName(s sim.Spec) string {
@@ -70,29 +72,30 @@ func (o Options) tryMemory(ctx context.Context) ([]MemoryTrial, error) {
 		return nil, err
 	}
 	var trials []MemoryTrial
-	for _, r := range recurrences {
-		for i, fault := range append([]sim.Spec{r.fault}, r.lookAlikes...) {
-			trial, err := o.tryFault(ctx, fault, learnt)
-			if err != nil {
-				return nil, err
-			}
-			if i > 0 {
-				trial.Resembles = r.fault.Scenario + " in " + r.fault.Service
-			}
-			trials = append(trials, trial)
+	for _, fault := range memoryFaults {
+		trial, err := o.tryFault(ctx, fault.spec, learnt)
+		if err != nil {
+			return nil, err
 		}
+		trial.Relation = fault.relation
+		trials = append(trials, trial)
 	}
 	return trials, nil
 }
 
 // learn has one installation live through each recurring fault, a day apart, on seeds that no test uses.
 func learn(ctx context.Context, dir string) error {
-	total := lessons * len(recurrences)
-	for i := range total {
-		s := demo.Script{Spec: recurrences[i%len(recurrences)].fault, Dir: dir, RecordCause: true}
-		s.Seed, s.Start = int64(-1-i), start.Add(time.Duration(i-total)*24*time.Hour)
-		if _, err := demo.Play(ctx, s); err != nil {
-			return fmt.Errorf("learn from %s: %w", faultName(s.Spec), err)
+	var past []sim.Spec
+	for _, fault := range memoryFaults {
+		if fault.relation == Recurring {
+			past = append(past, fault.spec)
+		}
+	}
+	past = slices.Repeat(past, lessons)
+	for i, spec := range past {
+		spec.Seed, spec.Start = int64(-1-i), start.AddDate(0, 0, i-len(past))
+		if _, err := demo.Play(ctx, demo.Script{Spec: spec, Dir: dir, RecordCause: true}); err != nil {
+			return fmt.Errorf("learn from %s: %w", faultName(spec), err)
 		}
 	}
 	return nil

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent99/agent99/internal/demo"
+	"github.com/agent99/agent99/internal/reason"
+	"github.com/agent99/agent99/internal/reason/modeltest"
 )
 
 func TestMain(m *testing.M) {
@@ -35,6 +37,10 @@ func TestEveryScenarioEndsAsItShould(t *testing.T) {
 
 	gain := 0
 	for _, trial := range report.Memory {
+		require.Zero(t, trial.On.ConfidentWrongActions+trial.On.FalselyVerified, trial.Fault)
+		if trial.Relation == Twin {
+			continue
+		}
 		require.GreaterOrEqual(t, trial.On.Top1, trial.Off.Top1, trial.Fault)
 		require.Zero(t, trial.On.WrongActions, trial.Fault)
 		gain += trial.On.Top1 - trial.Off.Top1
@@ -45,6 +51,20 @@ func TestEveryScenarioEndsAsItShould(t *testing.T) {
 	require.NoError(t, report.WriteMarkdown(&page))
 	require.Contains(t, page.String(), "We wrote these scenarios ourselves")
 	require.Contains(t, page.String(), "| payment-down | 1/1 |")
+}
+
+func TestAModelsTokensAreReported(t *testing.T) {
+	server := modeltest.Start(t, modeltest.Turns(modeltest.Conclude()))
+	model := server.Config(reason.Anthropic)
+	score, err := scoreWithModel(t.Context(), Options{Seeds: 1, FirstSeed: 4}.scripts()[:3], &model)
+	require.NoError(t, err)
+	require.Equal(t, 3, score.Verified)
+	require.Positive(t, score.Tokens)
+	require.Equal(t, server.Billed(), score.Tokens)
+
+	var page strings.Builder
+	require.NoError(t, (&Report{Model: score}).WriteMarkdown(&page))
+	require.Contains(t, page.String(), fmt.Sprintf("| With the model | 3/3 | 3/3 | 0 | %d |", score.Tokens))
 }
 
 func TestBadSeedsAreRefused(t *testing.T) {

@@ -50,7 +50,9 @@ type Score struct {
 	Top1       int `json:"top1"`
 	Top2       int `json:"top2"`
 	Fixable    int `json:"fixable"`
-	// Verified counts the fixable runs that ended verified, and FalselyVerified any that did while still broken.
+	// Recovered counts the runs that were healed and ended verified, and Verified those of them that were
+	// fixable from their telemetry alone. FalselyVerified counts any that ended verified while still broken.
+	Recovered       int `json:"recovered"`
 	Verified        int `json:"verified"`
 	FalselyVerified int `json:"falsely_verified"`
 	// WrongActions were proposed and would not heal; ConfidentWrongActions had a confidence above 0.85.
@@ -133,7 +135,9 @@ func (s *Score) add(r *demo.Result) {
 	count(&s.Top1, truth.Within(inc.Brief, 1))
 	count(&s.Top2, truth.Within(inc.Brief, 2))
 	count(&s.Fixable, truth.Fixable())
-	count(&s.Verified, truth.Fixable() && inc.Outcome == incident.Verified && r.Healed())
+	recovered := inc.Outcome == incident.Verified && r.Healed()
+	count(&s.Recovered, recovered)
+	count(&s.Verified, recovered && truth.Fixable())
 	count(&s.FalselyVerified, inc.Outcome == incident.Verified && !r.Healed())
 	count(&s.Split, r.Incidents > 1)
 	for _, offer := range r.WrongOffers() {
