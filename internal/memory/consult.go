@@ -24,8 +24,7 @@ type Advice struct {
 	Prefer, Avoid []runbook.Fix
 }
 
-// Consult adds what similar incidents teach to a brief that memory has not yet touched. It leaves b
-// as it was. Even with an error the advice is usable: its brief then says that recall failed.
+// Consult adds what similar incidents teach to a brief that memory has not yet touched. It leaves b as it was.
 func (m *Memory) Consult(ctx context.Context, id incident.ID, b brief.Brief, alerts []alert.Alert, now time.Time) (Advice, error) {
 	b = brief.Enforce(b)
 	symptoms := symptomsOf(&b, alerts)
@@ -34,8 +33,7 @@ func (m *Memory) Consult(ctx context.Context, id incident.ID, b brief.Brief, ale
 	}
 	past, err := m.recall(ctx, symptoms.text(), symptoms.features(), minSimilarity, weighed+1)
 	if err != nil {
-		b = withNote(b, "Past incidents could not be recalled, so this brief rests on today's evidence alone.")
-		return Advice{Brief: b}, err
+		return Advice{}, err
 	}
 	past = slices.DeleteFunc(past, func(p precedent) bool { return p.Incident == id })
 	past = past[:min(len(past), weighed)]

@@ -133,7 +133,7 @@ func TestRemoteEmbedder(t *testing.T) {
 		require.Equal(t, tie().brief.Hypotheses, b.Hypotheses)
 	})
 
-	t.Run("a failing server loses neither the brief nor the episode", func(t *testing.T) {
+	t.Run("a failing server is reported, and loses no episode", func(t *testing.T) {
 		r, server := setup(t)
 		r.remember(leak().restarted(incident.Verified))
 		for _, c := range []struct {
@@ -149,10 +149,8 @@ func TestRemoteEmbedder(t *testing.T) {
 			err := r.Maintain(t.Context())
 			require.ErrorContains(t, err, c.want)
 			require.NotContains(t, err.Error(), "sk-abc")
-			advice, err := r.Consult(t.Context(), today, leak().brief, leak().alerts, now)
-			require.Error(t, err)
-			require.Equal(t, leak().brief.Hypotheses, advice.Brief.Hypotheses)
-			require.Contains(t, advice.Brief.Notes[0], "could not be recalled")
+			_, err = r.Consult(t.Context(), today, leak().brief, leak().alerts, now)
+			require.ErrorContains(t, err, c.want)
 		}
 		server.answer(0, "")
 		catchUp(r, server)
