@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
@@ -64,7 +66,7 @@ func (s subject) plan(ctx context.Context, f Fault, c docker.Container, d *damag
 		return []step{call("kill", c, s.API().ContainerKill, client.ContainerKillOptions{})}, nil
 	case StarveDB:
 		d.Stopped = true
-		return []step{call("pause", c, s.API().ContainerPause, client.ContainerPauseOptions{})}, nil
+		return []step{insist(call("pause", c, s.API().ContainerPause, client.ContainerPauseOptions{}))}, nil
 	case Latency:
 		d.CPU = cmp.Or(d.CPU, new(limitOf(c)))
 		if limitOf(c).Nano > 0 {
@@ -133,6 +135,19 @@ func (s subject) cure(ctx context.Context, d damage) ([]step, error) {
 func call[Options, Result any](verb string, c docker.Container, do func(context.Context, string, Options) (Result, error), options Options) step {
 	return step{verb + " container " + docker.Name(c), func(ctx context.Context) error {
 		_, err := do(ctx, c.ID, options)
+		return err
+	}}
+}
+
+// insist repeats a step that the engine fails. With cgroup v1 a freeze gives up when the container's
+// processes get no CPU time at that moment, as on a busy host.
+func insist(s step) step {
+	return step{s.text, func(ctx context.Context) error {
+		err := s.take(ctx)
+		for tries := 1; tries < 30 && errdefs.IsInternal(err); tries++ {
+			time.Sleep(300 * time.Millisecond)
+			err = s.take(ctx)
+		}
 		return err
 	}}
 }

@@ -59,9 +59,11 @@ func TestRealDocker(t *testing.T) {
 	t.Run("a failed rollback leaves the old container running", func(t *testing.T) {
 		s, name := container(t, nil, "broken:1", "app:2")
 		id := e.inspect(t, name).ID
-		err := s.run(s.propose(runbook.Rollback))
+		p := s.propose(runbook.Rollback)
+		err := s.run(p)
 		require.ErrorIs(t, err, runbook.ErrFailed)
 		require.ErrorContains(t, err, "exit code 3")
+		require.ErrorIs(t, s.run(p), runbook.ErrChanged, "it is not tried twice")
 		require.Equal(t, []string{name + " app:2 running"}, e.states(t, name))
 		require.Equal(t, id, e.inspect(t, name).ID)
 	})
@@ -88,7 +90,8 @@ func TestRealDocker(t *testing.T) {
 		"restart brings back a paused and a killed container": func(t *testing.T) {
 			s, name := container(t, nil, "app:1")
 			for verb, condition := range map[string]telemetry.Condition{"pause": telemetry.Paused, "kill": telemetry.Exited} {
-				e.Run(t, verb, name)
+				// A freeze can fail on a busy host.
+				programs.Await(t, patience, verb, func() bool { return e.Command("docker", verb, name).Run() == nil })
 				require.Equal(t, condition, s.observe().Workloads[0].Condition)
 				p := s.propose(runbook.Restart)
 				require.NoError(t, s.run(p))
@@ -203,7 +206,7 @@ func TestRealDockerKilled(t *testing.T) {
 			e.Run(t, "tag", "app:2", name+":2")
 			e.deploy(t, name, name+":2")
 			s := newSubject(t, containerTarget(host, name))
-			require.Regexp(t, "^the runbook failed|^cannot_tell$", resume(s, s.propose(runbook.Rollback)))
+			require.Contains(t, resume(s, s.propose(runbook.Rollback)), runbook.ErrFailed.Error())
 			require.Equal(t, 1, e.count(t, name+"-next", events.ActionStart))
 			require.Equal(t, []string{name + " " + name + ":2 running"}, e.states(t, name))
 		}},

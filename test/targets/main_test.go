@@ -145,7 +145,7 @@ func (s subject) check() targets.Status {
 // together runs subtests at once. They mostly wait, so t.Parallel's limit of one for each CPU is too low.
 func together(t *testing.T, tests map[string]func(*testing.T)) {
 	var wg sync.WaitGroup
-	slots := make(chan struct{}, 12)
+	slots := make(chan struct{}, 8)
 	for name, test := range tests {
 		wg.Go(func() {
 			slots <- struct{}{}

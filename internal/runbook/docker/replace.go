@@ -32,6 +32,8 @@ type Replacement struct {
 	Labels map[string]string
 	// Unchecked keeps the copy even if it does not stay up.
 	Unchecked bool
+	// mayCreate, if set, is asked when there is no copy yet.
+	mayCreate func() error
 }
 
 // draft is the copy's name until the old container is gone.
@@ -78,7 +80,13 @@ func (t *Target) takeOver(ctx context.Context, old Container, r Replacement) err
 		b.config.Labels[imageLabel] = r.ImageID
 	}
 	maps.Copy(b.config.Labels, r.Labels)
-	next, err := t.create(ctx, r.draft(), b)
+	next, found, err := t.inspect(ctx, r.draft())
+	if err == nil && !found && r.mayCreate != nil {
+		err = r.mayCreate()
+	}
+	if err == nil && !found {
+		next, err = t.create(ctx, r.draft(), b)
+	}
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,8 @@ func (t *Target) rollBack(ctx context.Context, p runbook.Proposal, pinned identi
 	for _, was := range pinned.Containers {
 		r := Replacement{
 			ID: was.ID, Name: was.Name, Key: p.Hash, Image: p.Params.ToVersion, ImageID: pinned.Image,
-			Labels: map[string]string{proposalLabel: p.Hash, rollbackLabel: pinned.Image},
+			Labels:    map[string]string{proposalLabel: p.Hash, rollbackLabel: pinned.Image},
+			mayCreate: func() error { return t.untried(ctx, p, was) },
 		}
 		if err := t.Replace(ctx, r); err != nil {
 			return err
@@ -113,19 +114,32 @@ func (t *Target) finishRollback(ctx context.Context, p runbook.Proposal, pinned 
 	if begun {
 		return finished(t.rollBack(ctx, p, pinned))
 	}
-	// No copy is there. Either none was made, or one failed and the old container was started again.
-	log, err := t.history(ctx)
-	if err != nil {
-		return runbook.CannotTell, err
-	}
-	if slices.ContainsFunc(log, func(m events.Message) bool {
-		return m.Action == events.ActionDestroy && m.Actor.Attributes[proposalLabel] == p.Hash
-	}) {
-		return runbook.CannotTell, runbook.Failed("the container on the previous image was removed again")
-	}
-	c, found, err := t.inspect(ctx, first.ID)
-	if err != nil || !found || c.RestartCount == 0 && c.State.StartedAt != first.StartedAt {
+	if err := t.untried(ctx, p, first); err != nil {
 		return runbook.CannotTell, err
 	}
 	return runbook.NotDone, nil
+}
+
+// untried tells apart the two reasons for a container to have no copy: none was made yet, or one
+// failed and was removed after the container had been started again. The second is ErrFailed.
+func (e *engine) untried(ctx context.Context, p runbook.Proposal, was pin) error {
+	c, found, err := e.inspect(ctx, was.ID)
+	if err != nil {
+		return err
+	}
+	if !found {
+		return runbook.Failed("someone else removed or replaced %s", was.Name)
+	}
+	// A crash loop soon hides the start from the container's own state.
+	log, err := e.history(ctx)
+	if err != nil {
+		return err
+	}
+	draft := Replacement{Name: was.Name, Key: p.Hash}.draft()
+	if c.RestartCount == 0 && c.State.StartedAt != was.StartedAt || slices.ContainsFunc(log, func(m events.Message) bool {
+		return m.Actor.Attributes["name"] == draft && (m.Action == events.ActionDie || m.Action == events.ActionDestroy)
+	}) {
+		return runbook.Failed("%s was started again on its old image, as it is after a rollback that fails", was.Name)
+	}
+	return nil
 }
