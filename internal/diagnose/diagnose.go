@@ -17,7 +17,7 @@ import (
 // Diagnose explains the alerts from the data, which it does not change. The brief has passed brief.Enforce.
 func Diagnose(cfg Config, data *telemetry.Data, alerts []alert.Alert) brief.Brief {
 	in := examine(cfg, data, alerts)
-	in.rank(fitted)
+	in.rank()
 	return in.explain()
 }
 

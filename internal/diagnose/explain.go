@@ -10,6 +10,9 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
+// No method is ever certain, and each thing that could not be read may hide the cause.
+const fullTrust, doubtPerBlindSpot = 0.98, 0.02
+
 // writer builds the brief, and gives each piece of evidence one id.
 type writer struct {
 	*incident
@@ -20,10 +23,9 @@ type writer struct {
 func (in *incident) explain() brief.Brief {
 	w := &writer{incident: in, ids: map[string]string{}}
 	w.brief.BlindSpots = slices.Concat(in.data.BlindSpots, in.blindSpots())
-	// No method is ever certain, and each thing that could not be read may hide the cause.
-	trust := 0.98 - 0.02*float64(min(len(in.data.BlindSpots), 4))
+	trust := fullTrust - doubtPerBlindSpot*float64(min(len(in.data.BlindSpots), 4))
 	if h, ok := w.falseAlarm(); ok {
-		h.Confidence = rounded(0.85 * trust * in.unexplained)
+		h.Confidence = rounded(0.92 * trust * in.unexplained)
 		w.brief.Hypotheses = append(w.brief.Hypotheses, h)
 	}
 	for i, s := range in.suspects[:min(len(in.suspects), brief.MaxHypotheses-len(w.brief.Hypotheses))] {

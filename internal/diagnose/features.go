@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+"github.com/agent99/agent99/internal/alert"
 )
 
 // describeSuspects computes the features of every service that has a finding.
@@ -28,18 +30,27 @@ func (in *incident) describeSuspects() {
 }
 
 func (in *incident) describeReach() {
-	total, linked := 0.0, in.linked()
+	total, linked, borneOut := 0.0, in.linked(), slices.ContainsFunc(in.suspects, in.alerting)
 	for _, s := range in.suspects {
 		total += s.harm()
 	}
 	for _, s := range in.suspects {
 		own := min(1, slices.Max(s.features[:fReach])+s.features[fDown])
 		s.features[fReach] = own * s.reach() / (total + notable)
+		s.features[fClear] = min(1, (slices.Max(s.features[fOrigin:fReach])+s.features[fDown])/(1.5*notable))
+		if !linked && borneOut || slices.ContainsFunc(slices.Concat(s.upstream, s.starves, []*service{s}), in.alerting) {
+			s.features[fAlert] = s.features[fClear]
+		}
 		if linked && len(s.callers)+len(s.callees)+len(s.latencies) == 0 && s.host == "" {
 			// It looks like a host: no part of the graph, yet any of the sick services may run on it.
 			s.features[fReach] = min(1, s.has(cpu, memory, disk, packetLoss)) * 0.5 * total / (total + 2)
 		}
 	}
+}
+
+// alerting reports whether a service alerts, and the data bear the alert out.
+func (in *incident) alerting(s *service) bool {
+	return s.symptom() >= notable/2 && slices.ContainsFunc(in.alerts, func(a alert.Alert) bool { return a.Service == s.name })
 }
 
 // harm counts a clear symptom for much more than several faint ones.
@@ -203,7 +214,7 @@ func (in *incident) blameNeighbours() {
 		}
 		waits := false
 		for _, s := range in.suspects {
-			if s != hog && s.host == hog.host && s.has(cpu, disk, memory) < greedy && max(s.has(selfTime, cpuWait), s.features[fOrigin]) >= greedy {
+			if s != hog && s.host == hog.host && s.has(cpu, disk, memory) < greedy && s.has(traffic) < notable && max(s.has(selfTime, cpuWait), s.features[fOrigin]) >= greedy {
 				hog.starves, waits = append(hog.starves, s), waits || s.has(cpuWait) >= greedy
 			}
 		}

@@ -20,6 +20,9 @@ const (
 	fErrorLog
 	// fReach is the share of all symptoms that lie in what depends on it.
 	fReach
+	// fClear is that anything of its own stands out at all, and fAlert that it explains an alert.
+	fClear
+	fAlert
 	// fDown is that it is stopped, silent or unreachable, and fChange that it was just changed.
 	fDown
 	fChange
@@ -30,9 +33,16 @@ const (
 
 type features [featureCount]float64
 
-// fitted are the weights of a conditional logit, as TestFit prints them. The labelled cases hold no
+// fitted are the weights of a conditional logit, as TestRealFit prints them. The labelled cases hold no
 // outage and no change, so those two weights are set by judgement.
-var fitted = features{1.2, 2.8, 2.9, 3.4, 2.5, 1.5, 3.5, 3.5, 3, 3.2}
+var fitted = features{
+	fSymptom: 1.2, fOrigin: 1.9, fResource: 2.9, fInside: 3.3, fBehaviour: 2.3, fErrorLog: 1.5,
+	fReach: 2.6, fClear: 0.7, fAlert: 2.7, fDown: 3.5, fChange: 3, fNone: 4.3,
+}
+
+// sharpness spreads the suspects' shares apart. The weights are fitted with false alerts mixed in,
+// which leaves them too timid about which suspect it is, once there is a fault at all.
+const sharpness = 1.6
 
 func (f features) dot(weights features) float64 {
 	sum := 0.0
@@ -42,21 +52,40 @@ func (f features) dot(weights features) float64 {
 	return sum
 }
 
-// rank turns features into probabilities.
-func (in *incident) rank(weights features) {
-	top := weights[fNone]
-	for _, s := range in.suspects {
-		top = max(top, s.features.dot(weights))
+// weigh returns the probability of each suspect, and that it is none of them.
+func weigh(suspects []features, weights features) (shares []float64, none float64) {
+	top := math.Inf(-1)
+	shares = make([]float64, len(suspects))
+	for i, f := range suspects {
+		shares[i] = f.dot(weights)
+		top = max(top, shares[i])
 	}
-	in.unexplained = math.Exp(weights[fNone] - top)
-	total := in.unexplained
-	for _, s := range in.suspects {
-		s.probability = math.Exp(s.features.dot(weights) - top)
-		total += s.probability
+	var some, total float64
+	for i, score := range shares {
+		shares[i] = math.Exp(sharpness * (score - top))
+		some, total = some+math.Exp(score-weights[fNone]), total+shares[i]
 	}
-	in.unexplained /= total
-	for _, s := range in.suspects {
-		s.probability /= total
+	none = 1 / (1 + some)
+	for i := range shares {
+		shares[i] *= (1 - none) / total
+	}
+	return shares, none
+}
+
+func (in *incident) suspectFeatures() []features {
+	rows := make([]features, len(in.suspects))
+	for i, s := range in.suspects {
+		rows[i] = s.features
+	}
+	return rows
+}
+
+// rank puts the suspects in order of probability.
+func (in *incident) rank() {
+	var shares []float64
+	shares, in.unexplained = weigh(in.suspectFeatures(), fitted)
+	for i, s := range in.suspects {
+		s.probability = shares[i]
 	}
 	in.shareContested()
 	slices.SortStableFunc(in.suspects, func(a, b *service) int {
