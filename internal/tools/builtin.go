@@ -135,14 +135,14 @@ func (s *Session) verify(_ context.Context, a args) Result {
 	}
 	found := slices.Concat(s.changesOf(a.Service), s.workloadsOf(a.Service))
 	for _, signal := range []telemetry.Signal{telemetry.Metrics, telemetry.Traces, telemetry.Logs} {
-		found = append(found, s.findings(s.Data.Select(telemetry.Check{Signal: signal, Service: a.Service}), a.Service)...)
+		found = append(found, s.findings(s.Data.Select(telemetry.Check{Signal: signal, Service: a.Service}))...)
 	}
 	if len(found) == 0 {
 		return s.report(nil, fmt.Sprintf("Nothing is known of %s, which is not to say that it is healthy.", a.Service))
 	}
 	shown := fmt.Sprintf("Nothing in hand shows %s in %s.", a.Cause.Label(), a.Service)
 	for i, f := range found {
-		if Shows(f.Evidence, a.Cause) {
+		if f.Service == a.Service && Shows(f.Evidence, a.Cause) {
 			found[i].weight += strongest
 			shown = fmt.Sprintf("The first lines fit %s in %s.", a.Cause.Label(), a.Service)
 		}
@@ -170,11 +170,11 @@ func (s *Session) Check(ctx context.Context, c telemetry.Check, fresh bool) Resu
 	}
 	c.Range = telemetry.Range{}
 	held := s.Data.Select(c)
-	found := s.findings(held, c.Service)
+	found := s.findings(held)
 	what := fmt.Sprintf("%s of %s", c.Signal, c.Service)
 	switch {
 	case len(found) > 0 && !fresh:
-		return s.report(found, "From data in hand.")
+		return s.report(found, fmt.Sprintf("From data in hand, which ends at %s.", clockTime(s.Data.Range.To)))
 	case s.kit.Source == nil:
 		return s.report(found, fmt.Sprintf("No source is configured, so the %s are unknown but for what is listed.", what))
 	case s.CallsLeft == 0:
@@ -189,7 +189,7 @@ func (s *Session) Check(ctx context.Context, c telemetry.Check, fresh bool) Resu
 		r = Failure("The %s could not be read, so they are unknown: %v.", what, err)
 	default:
 		held.Merge(answer)
-		found = s.findings(held.Select(c), c.Service)
+		found = s.findings(held.Select(c))
 		head := fmt.Sprintf("From the source (calls left: %d).", max(s.CallsLeft-len(answer.Calls), 0))
 		if len(found) == 0 {
 			head += fmt.Sprintf(" It returned no %s, which is not to say that all is well.", what)

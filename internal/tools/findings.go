@@ -20,6 +20,8 @@ type finding struct {
 const (
 	// A value has changed when it moved by this factor, and out of the range that it had before.
 	changeFactor = 1.5
+	// A series has stopped when it has missed this many points.
+	missedSteps = 3
 	// strongest is the weight of a change from nothing.
 	strongest = 10.0
 	// A change can be the cause if it came at most changeReach before the onset, or within the
@@ -46,24 +48,38 @@ func growth(before, after float64) float64 {
 	return min(math.Abs(math.Log2(math.Abs(after/before))), strongest)
 }
 
-// findings describes data that was selected for one service.
-func (s *Session) findings(d *telemetry.Data, service string) []finding {
+// findings describes data. What a service measured of its calls to a peer is evidence on the peer.
+func (s *Session) findings(d *telemetry.Data) []finding {
 	var found []finding
+	covered := cmp.Or(d.Range, s.span())
 	for _, series := range d.Series {
-		found = append(found, ofSeries(series, service, s.onset().UnixMilli()))
+		found = append(found, ofSeries(series, s.onset().UnixMilli(), covered.To))
 	}
 	for _, op := range d.Operations {
-		found = append(found, ofOperation(op, service, s.onset().UnixMilli()))
+		found = append(found, ofOperation(op, s.onset().UnixMilli()))
 	}
-	covered := cmp.Or(d.Range, s.span())
+	if len(d.Logs) > 0 {
+		covered.From = s.logsBegin()
+	}
 	for _, pattern := range d.Logs {
 		found = append(found, ofPattern(pattern, s.onset(), covered))
 	}
 	return found
 }
 
-func ofSeries(s telemetry.Series, service string, onset int64) finding {
-	name := s.Metric
+// logsBegin is the time of the first log line in hand. Rates from before it would make every pattern look new.
+func (s *Session) logsBegin() time.Time {
+	first := s.onset().UnixMilli()
+	for _, p := range s.Data.Logs {
+		if len(p.Buckets) > 0 {
+			first = min(first, p.Buckets[0].Time)
+		}
+	}
+	return time.UnixMilli(first)
+}
+
+func ofSeries(s telemetry.Series, onset int64, end time.Time) finding {
+	service, name := cmp.Or(s.Peer, s.Service), s.Metric
 	if s.Peer != "" {
 		name = fmt.Sprintf("%s of calls from %s to %s", s.Metric, s.Service, s.Peer)
 	}
@@ -75,18 +91,26 @@ func ofSeries(s telemetry.Series, service string, onset int64) finding {
 	case len(after) == 0:
 		return observed(service, s.Origin, "%s: median %.3g before the onset, with no data since.", name, before[len(before)/2]).undecided()
 	}
-	was, is := before[len(before)/2], after[len(after)/2]
+	last := len(s.Times) - 1
+	was, is, latest := before[len(before)/2], after[len(after)/2], s.Values[last]
 	f := observed(service, s.Origin, "%s: median %.3g before the onset (%.3g to %.3g), %.3g since, latest %.3g.",
-		name, was, before[0], before[len(before)-1], is, s.Values[len(s.Values)-1])
+		name, was, before[0], before[len(before)-1], is, latest)
+	step := (s.Times[last] - s.Times[0]) / int64(last)
+	stopped := end.UnixMilli()-s.Times[last] > missedSteps*step
+	if stopped {
+		f.Text += fmt.Sprintf(" There is no data after %s.", clockTime(time.UnixMilli(s.Times[last])))
+	}
 	if g := growth(was, is); g >= math.Log2(changeFactor) && is > before[len(before)*19/20] {
 		f.Symptom, f.weight = s.Metric+" up", g
 	} else if g >= math.Log2(changeFactor) && is < before[len(before)/20] {
 		f.Symptom, f.weight = s.Metric+" down", g
+	} else if stopped || growth(was, latest) >= math.Log2(changeFactor) && (latest < before[0] || latest > before[len(before)-1]) {
+		return f.undecided()
 	}
 	return f
 }
 
-func ofOperation(op telemetry.Operation, service string, onset int64) finding {
+func ofOperation(op telemetry.Operation, onset int64) finding {
 	var sums [2]telemetry.SpanBucket
 	for _, b := range op.Buckets {
 		sum := &sums[0]
@@ -103,7 +127,7 @@ func ofOperation(op telemetry.Operation, service string, onset int64) finding {
 		name += " called by " + op.ParentService
 	}
 	before, after := sums[0], sums[1]
-	f := observed(service, op.Origin, "Spans of %s: before the onset %s; since, %s.", name, describe(before), describe(after))
+	f := observed(cmp.Or(op.Peer, op.Service), op.Origin, "Spans of %s: before the onset %s; since, %s.", name, describe(before), describe(after))
 	if before.Count == 0 || after.Count == 0 {
 		return f.undecided()
 	}

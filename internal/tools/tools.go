@@ -55,11 +55,10 @@ type Session struct {
 	CallsLeft int
 }
 
-// Open starts a session that may call the source so many times. It changes none of its arguments.
+// Open starts a session on masked data, which may call the source so many times. It changes none of its arguments.
 func (k Kit) Open(inc *incident.Incident, data *telemetry.Data, now time.Time, calls int) *Session {
 	s := &Session{kit: k, incident: inc, now: now, Data: &telemetry.Data{}, Gathered: &telemetry.Data{}, CallsLeft: max(calls, 0)}
 	s.Data.Merge(data)
-	s.Data.Mask()
 	if inc.Brief != nil {
 		s.Evidence = slices.Clone(inc.Brief.Evidence)
 	}

@@ -59,6 +59,20 @@ func TestEvidenceTellsAChangeFromSteadinessFromAGap(t *testing.T) {
 	require.Empty(t, again.Evidence)
 }
 
+func TestASeriesThatStopsOrTurnsLateIsNotSteady(t *testing.T) {
+	stops := series("cpu", 1, 1, 1, 1, 1, 1)
+	stops.Times = []int64{-2, -1, 0, 1, 2, 3}
+	for i := range stops.Times {
+		stops.Times[i] = onset.UnixMilli() + 15_000*stops.Times[i]
+	}
+	called := series("latency", 1, 1, 1, 9, 9, 9)
+	called.Peer = "redis"
+	s := setup(Kit{}, telemetry.Data{Series: []telemetry.Series{called, stops, series("memory", 1, 1, 1, 1, 1, 9)}})
+	found := s.Call(t.Context(), "query_metrics", []byte(`{"service":"cart"}`)).Evidence
+	require.Equal(t, []string{"redis", "", ""}, []string{found[0].Service, found[1].Service, found[2].Service})
+	require.Contains(t, found[1].Text, "no data after 03:00:45")
+}
+
 func TestSpansAndChangesAreSymptomsOnlyOfTheirOwnServiceAndTime(t *testing.T) {
 	spans := func(name string, self float64) telemetry.Operation {
 		return telemetry.Operation{Service: "cart", Name: name, Step: 60_000, Buckets: []telemetry.SpanBucket{

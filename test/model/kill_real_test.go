@@ -19,6 +19,15 @@ func firing() string {
 		"labels":{"alertname":"HighErrorRate","service":"payment"}}]}`, time.Now().UTC().Format(time.RFC3339))
 }
 
+// source is the config of a Prometheus that knows of payment, since a model is not asked about nothing.
+func source(t *testing.T) string {
+	history := "# TYPE up gauge\n"
+	for ago := 20 * time.Minute; ago > 0; ago -= 15 * time.Second {
+		history += fmt.Sprintf("up{job=\"payment\"} 1 %d\n", time.Now().Add(-ago).Unix())
+	}
+	return fmt.Sprintf("prometheus: {url: %q}\n", programs.StartPrometheus(t, programs.PrometheusOptions{History: history}))
+}
+
 func TestRealAKillInTheLoopPaysForNoFinishedCallTwice(t *testing.T) {
 	var model *modeltest.Server
 	model = modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
@@ -33,7 +42,7 @@ func TestRealAKillInTheLoopPaysForNoFinishedCallTwice(t *testing.T) {
 		return modeltest.Reply{Text: "Nothing in the telemetry says why."}
 	})
 	agent := programs.StartAgent(t, programs.AgentOptions{
-		Config: fmt.Sprintf("model:\n  provider: anthropic\n  base_url: %s\n", model.URL), Env: []string{"ANTHROPIC_API_KEY=" + modeltest.Key},
+		Config: source(t) + fmt.Sprintf("model: {provider: anthropic, base_url: %q}\n", model.URL), Env: []string{"ANTHROPIC_API_KEY=" + modeltest.Key},
 	})
 	require.NoError(t, agent.Post("/alerts/alertmanager", firing()))
 	programs.Await(t, time.Minute, "the third call", func() bool { return len(model.Requests()) == 3 })
@@ -54,7 +63,7 @@ func TestRealAKillInTheLoopPaysForNoFinishedCallTwice(t *testing.T) {
 
 func TestRealAKeyInTheEnvironmentIsNoChoiceOfProvider(t *testing.T) {
 	model := modeltest.Start(t, modeltest.Turns(modeltest.Conclude()))
-	agent := programs.StartAgent(t, programs.AgentOptions{Env: []string{
+	agent := programs.StartAgent(t, programs.AgentOptions{Config: source(t), Env: []string{
 		"ANTHROPIC_API_KEY=" + modeltest.Key, "ANTHROPIC_BASE_URL=" + model.URL, "OPENAI_API_KEY=" + modeltest.Key, "OPENAI_BASE_URL=" + model.URL + "/v1",
 	}})
 	require.NoError(t, agent.Post("/alerts/alertmanager", firing()))
