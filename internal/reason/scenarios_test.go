@@ -117,3 +117,13 @@ func TestNewDataThatConvincesTheEngineSettlesTheBrief(t *testing.T) {
 	reply, _ := b.ask(c, incident.Question{Text: "check 1"})
 	require.Equal(t, ranking(result.Brief), ranking(*reply.Brief), "a person's check does the same with no model")
 }
+
+func TestRulingOutOneOfTwoSuspectsSettlesOnTheOther(t *testing.T) {
+	world, err := sim.New(sim.Spec{Scenario: "two-suspects", Seed: 1, Start: now.Add(-6 * time.Minute)}, clock.NewManual(now))
+	require.NoError(t, err)
+	truth := world.Truth()
+	c := investigated(t, world, []alert.Alert{{Name: "Unwell", Service: truth.Service, StartsAt: now.Add(-2 * time.Minute)}}, now)
+	require.Equal(t, brief.Ambiguous, c.Incident.Brief.Verdict)
+	reply, _ := setup(t, "", nil).ask(c, incident.Question{Text: "rule out " + truth.Rival})
+	require.Regexp(t, "^likely, "+truth.Service+" bad_deploy", ranking(*reply.Brief))
+}
