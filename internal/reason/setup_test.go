@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -187,9 +188,9 @@ func claim(service string, cause brief.Cause, confidence float64, statement, sup
 
 // ranking is a brief's hypotheses in short.
 func ranking(b brief.Brief) string {
-	text := string(b.Verdict)
+	parts := []string{string(b.Verdict)}
 	for _, h := range b.Hypotheses {
-		text += fmt.Sprintf(", %s %s %.2f", h.Service, h.Cause, h.Confidence)
+		parts = append(parts, fmt.Sprintf("%s %s %.2f", h.Service, h.Cause, h.Confidence))
 	}
-	return text
+	return strings.Join(parts, ", ")
 }

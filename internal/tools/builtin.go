@@ -87,11 +87,11 @@ func (s *Session) alerts(_ context.Context, a args) Result {
 		if a.Service != "" && m.Service != a.Service {
 			continue
 		}
-		line := AlertLine(m.Alert)
+		parts := []string{AlertLine(m.Alert)}
 		for _, name := range slices.Sorted(maps.Keys(m.Labels)) {
-			line += " " + name + "=" + Line(secret.MaskField(name, m.Labels[name]), 60)
+			parts = append(parts, name+"="+Line(secret.MaskField(name, m.Labels[name]), 60))
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(parts, " "))
 	}
 	return Result{Text: Fit(lines, resultTokens)}
 }

@@ -21,11 +21,11 @@ func firing() string {
 
 // source is the config of a Prometheus that knows of payment, since a model is not asked about nothing.
 func source(t *testing.T) string {
-	history := "# TYPE up gauge\n"
+	history := []byte("# TYPE up gauge\n")
 	for ago := 20 * time.Minute; ago > 0; ago -= 15 * time.Second {
-		history += fmt.Sprintf("up{job=\"payment\"} 1 %d\n", time.Now().Add(-ago).Unix())
+		history = fmt.Appendf(history, "up{job=\"payment\"} 1 %d\n", time.Now().Add(-ago).Unix())
 	}
-	return fmt.Sprintf("prometheus: {url: %q}\n", programs.StartPrometheus(t, programs.PrometheusOptions{History: history}))
+	return fmt.Sprintf("prometheus: {url: %q}\n", programs.StartPrometheus(t, programs.PrometheusOptions{History: string(history)}))
 }
 
 func TestRealAKillInTheLoopPaysForNoFinishedCallTwice(t *testing.T) {
