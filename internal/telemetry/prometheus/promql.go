@@ -36,6 +36,11 @@ func selector(metric string, matchers ...string) string {
 	return metric + "{" + strings.Join(matchers, ", ") + "}"
 }
 
+// anyMetric selects the series of several metrics.
+func anyMetric(names []string, matchers ...string) string {
+	return selector("", append([]string{matcher(model.MetricNameLabel, "=~", anyOf(names...))}, matchers...)...)
+}
+
 // over applies a function such as rate to a window of samples.
 func over(function, selector string, window time.Duration) string {
 	return fmt.Sprintf("%s(%s[%s])", function, selector, duration(window))

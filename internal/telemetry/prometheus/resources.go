@@ -126,9 +126,11 @@ func (g *gauges) upTerm() term {
 func (g *gauges) terms() []term {
 	terms := []term{g.upTerm()}
 	for _, r := range resources {
-		if r.container {
+		switch {
+		case !g.surveyed.held[r.metric]:
+		case r.container:
 			terms = append(terms, g.containerTerm(r))
-		} else {
+		default:
 			terms = append(terms, g.processTerm(r))
 		}
 	}

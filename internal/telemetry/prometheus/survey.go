@@ -32,9 +32,9 @@ type survey struct {
 	// spacing is the time between the last two samples, and density the recent time divided by the
 	// gaps between the samples in it, by metric and job. Both are in seconds.
 	spacing, density map[string]map[string]float64
-	// oldest is the age of the first request metric in the span.
-	oldest time.Duration
-	call   telemetry.Call
+	// history is at least the age of the oldest sample in the span, or zero when unknown.
+	history time.Duration
+	call    telemetry.Call
 }
 
 func (s *Source) survey(ctx context.Context, r telemetry.Range) (*survey, error) {
@@ -43,28 +43,33 @@ func (s *Source) survey(ctx context.Context, r telemetry.Range) (*survey, error)
 		spacing: map[string]map[string]float64{}, density: map[string]map[string]float64{},
 	}
 	// Ask for the cheapest series of each family: a histogram's count stands for its buckets.
-	counters, others := []string{"up"}, []string{targetInfo}
+	requestCounters, others := []string{"up"}, []string{targetInfo}
 	for _, f := range s.families {
-		counters = append(counters, f.count(), f.histogram)
+		requestCounters = append(requestCounters, f.count(), f.histogram)
 		others = append(others, f.histogram+"_count")
 	}
 	identity := slices.Concat([]string{model.MetricNameLabel, "client", "server", "rpc_service"}, s.serviceLabels(), s.environmentLabels())
 	b := batch{purpose: "which metrics and services there are", terms: []term{{
-		expr: aggregate("group", distinct(identity), over("last_over_time", selector("", matcher(model.MetricNameLabel, "=~", anyOf(slices.Concat(counters, others)...))), sv.span)),
-		take: func(labels model.Metric, _ curve) {
+		expr: aggregate("group", distinct(identity), over("last_over_time", anyMetric(slices.Concat(requestCounters, others)), sv.span)),
+		take: func(labels model.Metric, values curve) {
 			sv.groups = append(sv.groups, labels)
-			sv.held[label(labels, model.MetricNameLabel)] = true
+			sv.hold(labels, values)
 		},
 	}}}
+	ofResources, counters := []string{podImages.metric}, slices.Clone(requestCounters)
 	for _, r := range resources {
-		if r.counter {
+		if ofResources = append(ofResources, r.metric); r.counter {
 			counters = append(counters, r.metric)
 		}
 	}
+	b.terms = append(b.terms, term{
+		expr: aggregate("group", []string{model.MetricNameLabel}, over("last_over_time", anyMetric(ofResources), recent)),
+		take: sv.hold,
+	})
 	for _, metric := range distinct(counters) {
 		b.terms = append(b.terms, sv.intervalTerms(metric)...)
 	}
-	b.terms = append(b.terms, sv.historyTerms(s.families)...)
+	b.terms = append(b.terms, sv.historyTerms(requestCounters)...)
 
 	g := instant(r.To)
 	a := s.ask(ctx, b, g)
@@ -74,6 +79,10 @@ func (s *Source) survey(ctx context.Context, r telemetry.Range) (*survey, error)
 	a.deliver(g)
 	sv.call = a.call()
 	return sv, nil
+}
+
+func (sv *survey) hold(labels model.Metric, _ curve) {
+	sv.held[label(labels, model.MetricNameLabel)] = true
 }
 
 // intervalTerms measure the interval twice, since each way can only overstate it. Spacing does so
@@ -96,20 +105,15 @@ func (sv *survey) intervalTerms(metric string) []term {
 	}
 }
 
-// historyTerms find a Prometheus so young that a step chosen for the whole span would leave a few points.
-func (sv *survey) historyTerms(families []*family) []term {
-	names := []string{"up"}
-	for _, f := range families {
-		names = append(names, f.count(), f.histogram)
+// historyTerms find a Prometheus so young that a step chosen for the whole span would leave a few
+// points. They look for samples at ages that halve, and so bound the history to within twice its length.
+func (sv *survey) historyTerms(metrics []string) []term {
+	probe := func(offset string, bound time.Duration) term {
+		return term{aggregate("group", nil, anyMetric(metrics)+offset), func(model.Metric, curve) { sv.history = max(sv.history, bound) }}
 	}
-	all := selector("", matcher(model.MetricNameLabel, "=~", anyOf(names...)))
-	var terms []term
-	for age := sv.span / 2; age > time.Minute; age /= 2 {
-		age := age.Round(time.Second)
-		terms = append(terms, term{
-			expr: aggregate("group", nil, all+" offset "+duration(age)),
-			take: func(model.Metric, curve) { sv.oldest = max(sv.oldest, 2*age) },
-		})
+	terms := []term{probe("", 2*time.Minute)}
+	for age := sv.span; age > time.Minute; age /= 2 {
+		terms = append(terms, probe(" offset "+duration(age.Round(time.Second)), 2*age))
 	}
 	return terms
 }

@@ -27,6 +27,8 @@ type track struct {
 	query   string
 }
 
+var podImages = resource{metric: "kube_pod_container_info"}
+
 func newVersions(v *view) *versions { return &versions{view: v, tracks: map[trackKey]*track{}} }
 
 func (vs *versions) terms() []term {
@@ -36,18 +38,17 @@ func (vs *versions) terms() []term {
 		names = append(names, f.count())
 	}
 	versioned := func(matchers, by []string) string {
-		series := selector("", append(matchers, matcher(model.MetricNameLabel, "=~", anyOf(names...)), `service_version!=""`, vs.matchers(true))...)
+		series := anyMetric(names, append(matchers, `service_version!=""`, vs.matchers(true))...)
 		by = slices.Concat(by, []string{"service_version"})
 		// Grouping first lets the series of different metrics pass through operators that drop their names.
 		return aggregate("group", by, vs.scoped(aggregate("group", distinct(slices.Concat(by, []string{"job", "instance", "exported_job", "exported_instance"})), series)))
 	}
-	images := resource{metric: "kube_pod_container_info"}
 	return []term{
 		{versioned(nil, vs.byService), func(labels model.Metric, values curve) {
 			vs.record(trackKey{service: vs.nameByLabels(labels), what: "version"}, label(labels, "service_version"), values, versioned(vs.pinned(labels, vs.byService...)))
 		}},
-		{aggregate("group", append(slices.Clone(containerLabels), "image"), withWorkload(vs.read(images, `image!=""`))), func(labels model.Metric, values curve) {
-			query := aggregate("count", []string{"image"}, vs.read(images, vs.pinnedContainer(labels)...))
+		{aggregate("group", append(slices.Clone(containerLabels), "image"), withWorkload(vs.read(podImages, `image!=""`))), func(labels model.Metric, values curve) {
+			query := aggregate("count", []string{"image"}, vs.read(podImages, vs.pinnedContainer(labels)...))
 			vs.record(trackKey{vs.containerService(labels), "image", label(labels, "container")}, label(labels, "image"), values, query)
 		}},
 	}

@@ -12,11 +12,8 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
-const (
-	// usualPoints is enough to place an onset, and maxPoints is under the 11,000 that Prometheus allows.
-	usualPoints = 720
-	maxPoints   = 10000
-)
+// usualPoints is enough to place an onset, and far under the 11,000 that Prometheus allows.
+const usualPoints = 720
 
 // A view writes the queries for one environment and one grid, and names what they return.
 type view struct {
@@ -60,13 +57,11 @@ func (s *Source) newView(sv *survey, env telemetry.Environment) *view {
 
 // along sets the view to follow r at the finest step that has something new to show.
 func (v *view) along(r telemetry.Range) *view {
-	span := r.To.Sub(r.From)
-	history := min(span, v.surveyed.oldest)
-	step := max(v.usualInterval(), (history/usualPoints + time.Second/2).Truncate(time.Second), (span / maxPoints).Truncate(time.Second))
-	if span/step > maxPoints {
-		step += time.Second
+	span, sv := r.To.Sub(r.From), v.surveyed
+	if sv.history > 0 && sv.history < sv.span {
+		span = min(span, r.To.Sub(sv.end)+sv.history)
 	}
-	v.grid = gridOver(r.To, span, step)
+	v.grid = gridOver(r.To, span, max(v.usualInterval(), (span/usualPoints).Round(time.Second)))
 	return v
 }
 
