@@ -133,7 +133,7 @@ func (g *gauges) anyMetricTerms(c telemetry.Check) []term {
 		named := func(kind string) string {
 			return fmt.Sprintf(`label_replace(%s, "metric", "$1", %q, "(.*)")`, selector("", service, matching, kind, g.matchers(false)), name)
 		}
-		levels := named(matcher(name, "!~", ".*_(total|bucket|sum|created|info|(seconds|milliseconds|bytes|duration|latency)_count)|scrape_.*|up|ALERTS.*"))
+		levels := named(matcher(name, "!~", ".*_(total|bucket|sum|created|info|(seconds|milliseconds|bytes|duration|latency)_count)|scrape_.*|up|ALERTS.*|agent99:.*"))
 		rates := fmt.Sprintf("rate(%s[%s:%s])", named(matcher(name, "=~", ".*_total")), duration(g.window("")), duration(g.usualInterval()))
 		for _, expr := range []string{levels, rates} {
 			terms = append(terms, term{aggregate("sum", by, g.scoped(expr)), func(labels model.Metric, values curve) {

@@ -64,12 +64,14 @@ var resources = []resource{
 const composeLabel = "container_label_com_docker_compose_service"
 
 // containerLabels tell one service's containers from another's. withWorkload adds the last.
-var containerLabels = []string{composeLabel, "container", "workload"}
+var containerLabels = []string{composeLabel, "name", "container", "workload"}
 
 // withWorkload labels the pod payment-7d9c5b6f4-x2x9q, or payment-0, with the workload payment.
-// Kubernetes leaves vowels out of the parts that it generates.
+// Kubernetes leaves vowels out of the parts that it generates. The name of a container is dropped
+// in a pod, where it is an id.
 func withWorkload(expr string) string {
 	const generated = "[bcdfghjklmnpqrstvwxz2456789]"
+	expr = fmt.Sprintf(`label_replace(%s, "name", "", "pod", ".+")`, expr)
 	return fmt.Sprintf(`label_replace(%s, "workload", "$1", "pod", "(.+?)(-%s{6,10})?(-%[2]s{5}|-[0-9]+)?")`, expr, generated)
 }
 
@@ -81,7 +83,7 @@ func (v *view) containerService(labels model.Metric) string {
 	if workload != "" && container == "" { // the pod's own total, which repeats its containers'
 		return ""
 	}
-	return cmp.Or(label(labels, composeLabel), workload)
+	return cmp.Or(label(labels, composeLabel), workload, label(labels, "name"))
 }
 
 // gauges gathers the series that are not about requests. A service's value is that of its busiest instance.
@@ -162,7 +164,7 @@ func (g *gauges) containerTerm(r resource) term {
 }
 
 func (v *view) pinnedContainer(labels model.Metric) []string {
-	matchers, _ := v.pinned(labels, composeLabel, "container")
+	matchers, _ := v.pinned(labels, composeLabel, "name", "container")
 	if workload := label(labels, "workload"); workload != "" {
 		matchers = append(matchers, matcher("pod", "=~", anyOf(workload)+"(-.*)?"))
 	}

@@ -28,12 +28,15 @@ type service struct {
 	dependencies   []dependency
 	client         http.Client
 	served, called *prometheus.HistogramVec
-	// buggy is set in the image of a bad release.
+	waits          int
+	// buggy is set by the image of a bad release, or by a file that no restart removes.
 	buggy bool
 }
 
 func main() {
-	s := &service{buggy: os.Getenv("SHOP_BUG") != ""}
+	_, err := os.Stat("/corrupt")
+	s := &service{buggy: err == nil || os.Getenv("SHOP_BUG") != ""}
+	flag.IntVar(&s.waits, "waits", 2, "how many waits of about 10 ms each request takes")
 	name := flag.String("name", "", "the service's name")
 	listen := flag.String("listen", "", "host:port to serve on")
 	flag.DurationVar(&s.client.Timeout, "timeout", time.Second, "how long to wait for a dependency")
@@ -51,7 +54,6 @@ func main() {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.instrument(*name))
 	mux.HandleFunc("GET /order", s.order)
-	mux.HandleFunc("POST /spin", spin)
 	log.Fatal(http.ListenAndServe(*listen, mux))
 }
 
@@ -62,6 +64,7 @@ func (s *service) instrument(name string) http.Handler {
 	metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "target_info", ConstLabels: prometheus.Labels{"service_name": name, "service_version": os.Getenv("SHOP_VERSION")},
 	}).Set(1)
+	reportContainer(metrics, name)
 	buckets := []float64{0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10}
 	s.served = metrics.NewHistogramVec(prometheus.HistogramOpts{Name: "http_server_request_duration_seconds", Buckets: buckets},
 		[]string{"http_route", "http_response_status_code"})
@@ -73,7 +76,7 @@ func (s *service) instrument(name string) http.Handler {
 func (s *service) order(w http.ResponseWriter, _ *http.Request) {
 	start, status := time.Now(), http.StatusOK
 	// Work is a few waits, as on a database. Each has to queue for the CPU when it ends.
-	for range 3 {
+	for range s.waits {
 		time.Sleep(5*time.Millisecond + rand.N(10*time.Millisecond))
 	}
 	if s.buggy && rand.N(10) < 6 {
@@ -105,15 +108,4 @@ func (s *service) call(d dependency) bool {
 	}
 	s.called.WithLabelValues(d.name, status, failure).Observe(time.Since(start).Seconds())
 	return failure == ""
-}
-
-// spin starts runaway loops that last until the process ends.
-func spin(http.ResponseWriter, *http.Request) {
-	for range 8 {
-		go func() {
-			for x := 1.0; x > 0; {
-				x = rand.Float64() + 1
-			}
-		}()
-	}
 }
