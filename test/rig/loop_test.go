@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent99/agent99/internal/brief"
-	"github.com/agent99/agent99/internal/eval"
+	"github.com/agent99/agent99/internal/eval/live"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/runbook"
 	"github.com/agent99/agent99/internal/verify"
@@ -76,7 +76,9 @@ func agentKilledTwice(t *testing.T, s *shop, databaseURL string) {
 	w.Start()
 	w.approve(parked)
 
-	w.await("the first window", patience, func(inc incident.Incident) bool { return inc.State == incident.Verify && len(inc.Verification.Windows) > 0 })
+	w.await("the first window", patience, func(inc incident.Incident) bool {
+		return inc.State == incident.Verify && len(inc.Verification.Windows) > 0
+	})
 	w.Kill()
 	killed := time.Now()
 	w.Start()
@@ -127,7 +129,7 @@ func liveEval(t *testing.T, s *shop) {
 	require.Error(t, err)
 	require.Contains(t, string(refusal), "not a test target")
 
-	var report eval.LiveReport
+	var report live.Report
 	require.NoError(t, json.Unmarshal([]byte(w.Run("eval", "scenarios", "--live", "--target", "payment", "--fault", "kill", "--wait", patience.String(), "--json")), &report))
 	require.Len(t, report.Runs, 1)
 	require.Empty(t, report.Runs[0].Failure)

@@ -1,4 +1,4 @@
-package eval
+package live
 
 import (
 	"context"
@@ -22,8 +22,8 @@ import (
 	"github.com/agent99/agent99/internal/runbook/targets"
 )
 
-// liveStandIn is a lab and a server in one: each fault opens an incident, and approval verifies it.
-type liveStandIn struct {
+// standIn is a lab and a server in one: each fault opens an incident, and approval verifies it.
+type standIn struct {
 	mu        sync.Mutex
 	incidents []*incident.Incident
 	// alter changes each incident from the right answer to a kill.
@@ -31,11 +31,11 @@ type liveStandIn struct {
 	injected, healed, approved int
 }
 
-var liveTarget = targets.Target{Service: "pay", For: []string{"web"}, TestTarget: true, Docker: &docker.Config{Container: "pay"}}
+var testTarget = targets.Target{Service: "pay", For: []string{"web"}, TestTarget: true, Docker: &docker.Config{Container: "pay"}}
 
-func (s *liveStandIn) Preflight(context.Context, ...string) error { return nil }
+func (s *standIn) Preflight(context.Context, ...string) error { return nil }
 
-func (s *liveStandIn) Inject(context.Context, chaos.Fault) ([]string, error) {
+func (s *standIn) Inject(context.Context, chaos.Fault) ([]string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.injected++
@@ -44,7 +44,7 @@ func (s *liveStandIn) Inject(context.Context, chaos.Fault) ([]string, error) {
 			ID: incident.ID(len(s.incidents) + 1), State: incident.AwaitingApproval, Services: []string{"web"},
 			OpenedAt: time.Now(), Lead: &incident.Lead{Service: "pay", Cause: brief.Crash},
 		},
-		Proposal: &runbook.Proposal{Hash: "h", Runbook: runbook.Restart, Service: "pay", Plan: runbook.Plan{Target: liveTarget.Docker.Key()}},
+		Proposal: &runbook.Proposal{Hash: "h", Runbook: runbook.Restart, Service: "pay", Plan: runbook.Plan{Target: testTarget.Docker.Key()}},
 	}
 	if s.alter != nil {
 		s.alter(inc)
@@ -53,14 +53,14 @@ func (s *liveStandIn) Inject(context.Context, chaos.Fault) ([]string, error) {
 	return []string{"kill"}, nil
 }
 
-func (s *liveStandIn) Heal(ctx context.Context, _ ...string) ([]string, error) {
+func (s *standIn) Heal(ctx context.Context, _ ...string) ([]string, error) {
 	if ctx.Err() == nil {
 		s.healed++
 	}
 	return nil, ctx.Err()
 }
 
-func (s *liveStandIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r.URL.Path == "/api/v1/incidents" {
@@ -79,18 +79,18 @@ func (s *liveStandIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(inc)
 }
 
-func (s *liveStandIn) options(t *testing.T, faults ...chaos.Kind) LiveOptions {
+func (s *standIn) options(t *testing.T, faults ...chaos.Kind) Options {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
-	return LiveOptions{
-		Lab: s, Rehearsal: &liveStandIn{}, Server: client.Client{URL: server.URL}, Targets: []targets.Target{liveTarget},
+	return Options{
+		Lab: s, Rehearsal: &standIn{}, Server: client.Client{URL: server.URL}, Targets: []targets.Target{testTarget},
 		Service: "pay", Faults: faults, Wait: time.Minute, Progress: io.Discard,
 	}
 }
 
-func TestLiveScoresEachFaultAndHealsIt(t *testing.T) {
-	s := &liveStandIn{}
-	report, err := Live(t.Context(), s.options(t, chaos.Kill, chaos.CPUHog, chaos.BadDeploy))
+func TestScoresEachFaultAndHealsIt(t *testing.T) {
+	s := &standIn{}
+	report, err := Run(t.Context(), s.options(t, chaos.Kill, chaos.CPUHog, chaos.BadDeploy))
 	require.NoError(t, err)
 	require.Empty(t, report.Runs[0].Failure)
 	require.InDelta(t, 60, report.Runs[0].MTTRSeconds, 0.01)
@@ -99,43 +99,43 @@ func TestLiveScoresEachFaultAndHealsIt(t *testing.T) {
 	require.Equal(t, []int{2, 2, 3}, []int{report.Failed(), s.approved, s.healed})
 }
 
-func TestLiveApprovesNothingButItsOwnCure(t *testing.T) {
+func TestApprovesNothingButItsOwnCure(t *testing.T) {
 	for name, alter := range map[string]func(*incident.Incident){
 		"another environment": func(inc *incident.Incident) { inc.Environment.Name = "prod" },
 		"another container":   func(inc *incident.Incident) { inc.Proposal.Target = "docker/real-pay" },
 		"unrelated services":  func(inc *incident.Incident) { inc.Services = []string{"search"} },
 	} {
-		s := &liveStandIn{alter: alter}
+		s := &standIn{alter: alter}
 		o := s.options(t, chaos.Kill)
 		o.Wait = 100 * time.Millisecond
-		report, err := Live(t.Context(), o)
+		report, err := Run(t.Context(), o)
 		require.NoError(t, err, name)
 		require.Equal(t, []int{1, 0, 1}, []int{report.Failed(), s.approved, s.healed}, name)
 	}
 }
 
-func TestLiveBreaksNothingAfterAFailedPreflight(t *testing.T) {
-	for want, spoil := range map[string]func(*liveStandIn, *LiveOptions){
-		"not a test target": func(_ *liveStandIn, o *LiveOptions) { o.Targets[0].TestTarget = false },
-		"no runbook cures":  func(_ *liveStandIn, o *LiveOptions) { o.Faults = append(o.Faults, chaos.Latency) },
-		"INC-0007 is open": func(s *liveStandIn, _ *LiveOptions) {
+func TestBreaksNothingAfterAFailedPreflight(t *testing.T) {
+	for want, spoil := range map[string]func(*standIn, *Options){
+		"not a test target": func(_ *standIn, o *Options) { o.Targets[0].TestTarget = false },
+		"no runbook cures":  func(_ *standIn, o *Options) { o.Faults = append(o.Faults, chaos.Latency) },
+		"INC-0007 is open": func(s *standIn, _ *Options) {
 			s.incidents = append(s.incidents, &incident.Incident{Summary: incident.Summary{ID: 7, Services: []string{"pay"}}})
 		},
 	} {
-		s := &liveStandIn{}
+		s := &standIn{}
 		o := s.options(t, chaos.Kill)
 		spoil(s, &o)
-		_, err := Live(t.Context(), o)
+		_, err := Run(t.Context(), o)
 		require.ErrorContains(t, err, want)
 		require.Zero(t, s.injected)
 	}
 }
 
-func TestLiveHealsWhenInterrupted(t *testing.T) {
+func TestHealsWhenInterrupted(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	s := &liveStandIn{alter: func(*incident.Incident) { interrupt() }}
-	_, err := Live(ctx, s.options(t, chaos.Kill))
+	s := &standIn{alter: func(*incident.Incident) { interrupt() }}
+	_, err := Run(ctx, s.options(t, chaos.Kill))
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, 1, s.healed)
 }

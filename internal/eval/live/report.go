@@ -1,4 +1,4 @@
-package eval
+package live
 
 import (
 	"fmt"
@@ -9,13 +9,13 @@ import (
 	"github.com/agent99/agent99/internal/runbook"
 )
 
-// LiveReport is what a running server made of real faults.
-type LiveReport struct {
-	Runs []LiveRun `json:"runs"`
+// Report is what a running server made of real faults.
+type Report struct {
+	Runs []Result `json:"runs"`
 }
 
-// LiveRun is one fault and what came of it.
-type LiveRun struct {
+// Result is one fault and what came of it.
+type Result struct {
 	Fault      chaos.Kind       `json:"fault"`
 	Service    string           `json:"service"`
 	InjectedAt time.Time        `json:"injected_at"`
@@ -32,7 +32,7 @@ type LiveRun struct {
 }
 
 // Failed counts the runs that fell short.
-func (r *LiveReport) Failed() int {
+func (r *Report) Failed() int {
 	n := 0
 	for _, run := range r.Runs {
 		if run.Failure != "" {
@@ -43,7 +43,7 @@ func (r *LiveReport) Failed() int {
 }
 
 // observe scores the run as it stands, and reports whether waiting longer would add nothing.
-func (r *LiveRun) observe(inc *incident.Incident, rightProposal bool) (final bool) {
+func (r *Result) observe(inc *incident.Incident, rightProposal bool) (final bool) {
 	if inc == nil {
 		r.Failure = "no incident opened; check that an alert rule covers this fault, and that the target lists the alerting services under `for`"
 		return false
@@ -56,7 +56,7 @@ func (r *LiveRun) observe(inc *incident.Incident, rightProposal bool) (final boo
 	if inc.Proposal != nil {
 		r.Runbook = inc.Proposal.Runbook
 	}
-	want, wrongProposal := liveAnswers[r.Fault], inc.Proposal != nil && !rightProposal
+	want, wrongProposal := answers[r.Fault], inc.Proposal != nil && !rightProposal
 	switch {
 	case wrongProposal:
 		r.Failure = fmt.Sprintf("the fix is %s on %s, and this was proposed: %s", want.runbook, r.Service, inc.Proposal.Action)

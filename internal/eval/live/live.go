@@ -1,4 +1,5 @@
-package eval
+// Package live scores a running server on real faults, injected into a test target.
+package live
 
 import (
 	"context"
@@ -25,8 +26,8 @@ type Lab interface {
 	Heal(ctx context.Context, services ...string) ([]string, error)
 }
 
-// LiveOptions say what to break, and which server should notice.
-type LiveOptions struct {
+// Options say what to break, and which server should notice.
+type Options struct {
 	// Rehearsal is Lab as a dry run.
 	Lab, Rehearsal Lab
 	Server         client.Client
@@ -39,13 +40,13 @@ type LiveOptions struct {
 	Progress   io.Writer
 }
 
-type liveAnswer struct {
+type answer struct {
 	cause   brief.Cause
 	runbook runbook.ID
 }
 
-// liveAnswers holds the faults that a runbook can cure, with what should be said and done of each.
-var liveAnswers = map[chaos.Kind]liveAnswer{
+// answers holds the faults that a runbook can cure, with what should be said and done of each.
+var answers = map[chaos.Kind]answer{
 	chaos.Kill:      {brief.Crash, runbook.Restart},
 	chaos.StarveDB:  {brief.Crash, runbook.Restart},
 	chaos.CPUHog:    {brief.CPU, runbook.Restart},
@@ -53,29 +54,29 @@ var liveAnswers = map[chaos.Kind]liveAnswer{
 }
 
 const (
-	livePoll    = 250 * time.Millisecond
+	poll        = 250 * time.Millisecond
 	healTimeout = 2 * time.Minute
 )
 
-type liveTrial struct {
-	LiveOptions
+type trial struct {
+	Options
 	target targets.Target
 }
 
-// Live injects each fault in turn, approves the right runbook if it is proposed, and scores what the
+// Run injects each fault in turn, approves the right runbook if it is proposed, and scores what the
 // server did. Each fault is healed, even when ctx ends. With an error, the report holds the runs so far.
-func Live(ctx context.Context, o LiveOptions) (*LiveReport, error) {
-	report, trial := &LiveReport{Runs: []LiveRun{}}, &liveTrial{LiveOptions: o}
-	if err := trial.preflight(ctx); err != nil {
+func Run(ctx context.Context, o Options) (*Report, error) {
+	report, t := &Report{Runs: []Result{}}, &trial{Options: o}
+	if err := t.preflight(ctx); err != nil {
 		return report, fmt.Errorf("nothing was broken, as the preflight failed: %w", err)
 	}
 	for i, kind := range o.Faults {
 		if i > 0 {
-			if err := trial.rest(ctx); err != nil {
+			if err := t.rest(ctx); err != nil {
 				return report, err
 			}
 		}
-		run, err := trial.play(ctx, kind)
+		run, err := t.play(ctx, kind)
 		if err != nil {
 			return report, fmt.Errorf("%s on %s: %w", kind, o.Service, err)
 		}
@@ -84,11 +85,11 @@ func Live(ctx context.Context, o LiveOptions) (*LiveReport, error) {
 	return report, nil
 }
 
-func (t *liveTrial) fault(kind chaos.Kind) chaos.Fault {
+func (t *trial) fault(kind chaos.Kind) chaos.Fault {
 	return chaos.Fault{Kind: kind, Service: t.Service, Image: t.Image}
 }
 
-func (t *liveTrial) preflight(ctx context.Context) error {
+func (t *trial) preflight(ctx context.Context) error {
 	i := slices.IndexFunc(t.Targets, func(target targets.Target) bool { return target.Service == t.Service && target.TestTarget })
 	if i < 0 {
 		return fmt.Errorf("%q is not a test target; if it may be broken, give it a docker target with `test_target: true`", t.Service)
@@ -98,7 +99,7 @@ func (t *liveTrial) preflight(ctx context.Context) error {
 		return err
 	}
 	for _, kind := range t.Faults {
-		if _, ok := liveAnswers[kind]; !ok {
+		if _, ok := answers[kind]; !ok {
 			return fmt.Errorf("no runbook cures a fault named %q; use %s, %s, %s or %s", kind, chaos.Kill, chaos.CPUHog, chaos.BadDeploy, chaos.StarveDB)
 		}
 		if steps, err := t.Rehearsal.Inject(ctx, t.fault(kind)); err != nil {
@@ -115,7 +116,7 @@ func (t *liveTrial) preflight(ctx context.Context) error {
 }
 
 // incidents returns the latest incidents that could be about the target, and one that has not settled.
-func (t *liveTrial) incidents(ctx context.Context) (all []incident.Summary, unsettled *incident.Summary, err error) {
+func (t *trial) incidents(ctx context.Context) (all []incident.Summary, unsettled *incident.Summary, err error) {
 	list, err := client.Get[api.IncidentList](ctx, t.Server, "/incidents?limit=200")
 	all = slices.DeleteFunc(list.Incidents, func(s incident.Summary) bool {
 		return s.Environment != t.target.Environment || s.Outcome == incident.Merged || !t.concerns(s.Services)
@@ -126,13 +127,13 @@ func (t *liveTrial) incidents(ctx context.Context) (all []incident.Summary, unse
 	return all, unsettled, err
 }
 
-func (t *liveTrial) concerns(services []string) bool {
+func (t *trial) concerns(services []string) bool {
 	return slices.Contains(t.target.For, "*") ||
 		slices.ContainsFunc(services, func(s string) bool { return s == t.Service || slices.Contains(t.target.For, s) })
 }
 
 // rest lets the last fault's alerts resolve and its cooldown pass.
-func (t *liveTrial) rest(ctx context.Context) error {
+func (t *trial) rest(ctx context.Context) error {
 	fmt.Fprintf(t.Progress, "Resting for %s.\n", t.Rest)
 	if err := sleep(ctx, t.Rest); err != nil {
 		return err
@@ -145,13 +146,13 @@ func (t *liveTrial) rest(ctx context.Context) error {
 		if err != nil || unsettled == nil {
 			return err
 		}
-		if err := sleep(ctx, livePoll); err != nil {
+		if err := sleep(ctx, poll); err != nil {
 			return err
 		}
 	}
 }
 
-func (t *liveTrial) play(ctx context.Context, kind chaos.Kind) (run LiveRun, err error) {
+func (t *trial) play(ctx context.Context, kind chaos.Kind) (run Result, err error) {
 	earlier, _, err := t.incidents(ctx)
 	if err != nil {
 		return run, err
@@ -164,7 +165,7 @@ func (t *liveTrial) play(ctx context.Context, kind chaos.Kind) (run LiveRun, err
 		}
 	}()
 	fmt.Fprintf(t.Progress, "Injecting %s into %s.\n", kind, t.Service)
-	run = LiveRun{Fault: kind, Service: t.Service, InjectedAt: time.Now()}
+	run = Result{Fault: kind, Service: t.Service, InjectedAt: time.Now()}
 	if _, err := t.Lab.Inject(ctx, t.fault(kind)); err != nil {
 		return run, err
 	}
@@ -176,14 +177,14 @@ func (t *liveTrial) play(ctx context.Context, kind chaos.Kind) (run LiveRun, err
 		if run.observe(inc, t.rightProposal(inc, kind)) || time.Now().After(deadline) {
 			return run, nil
 		}
-		if err := errors.Join(t.approve(ctx, inc, kind), sleep(ctx, livePoll)); err != nil {
+		if err := errors.Join(t.approve(ctx, inc, kind), sleep(ctx, poll)); err != nil {
 			return run, err
 		}
 	}
 }
 
 // opened returns the first incident about the target that is not among the earlier ones, or nil.
-func (t *liveTrial) opened(ctx context.Context, earlier []incident.Summary) (*incident.Incident, error) {
+func (t *trial) opened(ctx context.Context, earlier []incident.Summary) (*incident.Incident, error) {
 	now, _, err := t.incidents(ctx)
 	now = slices.DeleteFunc(now, func(s incident.Summary) bool {
 		return slices.ContainsFunc(earlier, func(e incident.Summary) bool { return e.ID >= s.ID })
@@ -197,12 +198,12 @@ func (t *liveTrial) opened(ctx context.Context, earlier []incident.Summary) (*in
 
 // rightProposal is true only of the cure for the fault, on the very containers that were broken. No
 // other proposal is decided: it may belong to a real incident.
-func (t *liveTrial) rightProposal(inc *incident.Incident, kind chaos.Kind) bool {
-	return inc != nil && inc.Proposal != nil && inc.Proposal.Runbook == liveAnswers[kind].runbook &&
+func (t *trial) rightProposal(inc *incident.Incident, kind chaos.Kind) bool {
+	return inc != nil && inc.Proposal != nil && inc.Proposal.Runbook == answers[kind].runbook &&
 		inc.Proposal.Service == t.Service && inc.Proposal.Target == t.target.Docker.Key()
 }
 
-func (t *liveTrial) approve(ctx context.Context, inc *incident.Incident, kind chaos.Kind) error {
+func (t *trial) approve(ctx context.Context, inc *incident.Incident, kind chaos.Kind) error {
 	if !t.rightProposal(inc, kind) || inc.State != incident.AwaitingApproval {
 		return nil
 	}
