@@ -60,7 +60,7 @@ func (w *watch) await(what string, timeout time.Duration, wanted func(incident.I
 	w.t.Helper()
 	var inc incident.Incident
 	programs.Await(w.t, timeout, what, func() bool {
-		time.Sleep(150 * time.Millisecond)
+		time.Sleep(250 * time.Millisecond)
 		if programs.Get[api.IncidentList](w.Agent, "/api/v1/incidents").Total == 0 {
 			return false
 		}

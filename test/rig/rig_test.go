@@ -26,6 +26,7 @@ const (
 type rig struct {
 	docker     *programs.Docker
 	prometheus string
+	started    time.Time
 	shops      map[string]*shop
 }
 
@@ -44,6 +45,7 @@ func startRig(t testing.TB, environments ...string) *rig {
 	}
 	alertmanager := programs.StartAlertmanager(t, r.alertmanagerConfig())
 	r.prometheus = programs.StartPrometheus(t, programs.PrometheusOptions{Config: r.prometheusConfig(t, alertmanager)})
+	r.started = time.Now()
 	return r
 }
 

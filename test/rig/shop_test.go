@@ -35,8 +35,8 @@ type service struct {
 }
 
 var services = []service{
-	{name: "payment", timeout: "1s", waits: 16},
-	{name: "cart", timeout: "1s", waits: 2},
+	{name: "payment", timeout: "1s", waits: 4},
+	{name: "cart", timeout: "1s", waits: 1},
 	{name: "checkout", timeout: "2s", waits: 1, calls: []string{"cart", "payment"}},
 	{name: "frontend", timeout: "5s", waits: 1, calls: []string{"checkout"}},
 }
@@ -62,7 +62,7 @@ func (s *shop) container(service string) string { return s.environment + "-" + s
 
 func (s *shop) run(t testing.TB, spec service) {
 	args := []string{
-		"run", "--detach", "--name", s.container(spec.name), "--network", "host", goodImage,
+		"run", "--detach", "--name", s.container(spec.name), "--label", "shop=" + s.container(spec.name), "--network", "host", goodImage,
 		"-name", spec.name, "-listen", s.addrs[spec.name], "-timeout", spec.timeout, "-waits", strconv.Itoa(spec.waits),
 	}
 	for _, callee := range spec.calls {
@@ -105,7 +105,8 @@ func (s *shop) awaitBaseline(t testing.TB, length time.Duration) {
 	for _, service := range services {
 		q.Services = append(q.Services, service.name)
 	}
-	programs.Await(t, patience+length, "a baseline", func() bool {
+	time.Sleep(time.Until(s.started.Add(length)))
+	programs.Await(t, patience, "a baseline", func() bool {
 		time.Sleep(time.Second)
 		q.Range = telemetry.Range{From: time.Now().Add(-10 * time.Minute), To: time.Now()}
 		health, err := source.Health(t.Context(), q)
@@ -123,7 +124,7 @@ type journal struct {
 func (s *shop) watchDocker(t testing.TB) journal {
 	since := strconv.FormatFloat(float64(time.Now().UnixMilli())/1000, 'f', 3, 64)
 	return journal{programs.Start(t, s.docker.Command("docker", "events", "--since", since,
-		"--filter", "event=start", "--format", "{{.Actor.Attributes.name}} {{.Actor.Attributes.image}}")), s}
+		"--filter", "event=start", "--format", "{{.Actor.Attributes.shop}} {{.Actor.Attributes.image}}")), s}
 }
 
 // starts lists each start or restart of the shop's containers, as "payment shop:1.0".

@@ -25,7 +25,7 @@ func (s *Source) Check(ctx context.Context, env telemetry.Environment, c telemet
 	sv := s.gathered.Load()
 	if sv == nil || c.Range.To.Sub(sv.end).Abs() > sv.span {
 		var err error
-		if sv, err = s.survey(ctx, c.Range); err != nil {
+		if sv, err = s.survey(ctx, c.Range, everything); err != nil {
 			return nil, err
 		}
 		data.Calls = append(data.Calls, sv.call)

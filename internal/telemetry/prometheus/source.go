@@ -52,7 +52,7 @@ func New(cfg Config) (*Source, error) {
 
 // Gather reads requests, callers' views, resources and versions in one survey and up to seven calls at once.
 func (s *Source) Gather(ctx context.Context, q telemetry.Query) (*telemetry.Data, error) {
-	sv, err := s.survey(ctx, q.Range)
+	sv, err := s.survey(ctx, q.Range, everything)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +169,7 @@ func (s *Source) totals(ctx context.Context, q telemetry.Query) (*traffic, error
 	if q.Range.To.Sub(q.Range.From) < time.Millisecond {
 		return nil, fmt.Errorf("query Prometheus: the range from %s to %s is empty", q.Range.From.Format(time.RFC3339), q.Range.To.Format(time.RFC3339))
 	}
-	sv, err := s.survey(ctx, q.Range)
+	sv, err := s.survey(ctx, q.Range, requestsOnly)
 	if err != nil {
 		return nil, err
 	}

@@ -37,42 +37,44 @@ type survey struct {
 	call    telemetry.Call
 }
 
-func (s *Source) survey(ctx context.Context, r telemetry.Range) (*survey, error) {
+// A depth is how much a survey covers.
+type depth int
+
+const (
+	requestsOnly depth = iota
+	everything
+)
+
+func (s *Source) survey(ctx context.Context, r telemetry.Range, d depth) (*survey, error) {
 	sv := &survey{
 		end: r.To, span: max(r.To.Sub(r.From).Round(time.Second), recent), held: map[string]bool{},
 		spacing: map[string]map[string]float64{}, density: map[string]map[string]float64{},
 	}
 	// Ask for the cheapest series of each family: a histogram's count stands for its buckets.
-	requestCounters, others := []string{"up"}, []string{targetInfo}
+	counters, natives, others := []string{"up"}, []string{}, []string{targetInfo}
 	for _, f := range s.families {
-		requestCounters = append(requestCounters, f.count(), f.histogram)
-		others = append(others, f.histogram+"_count")
+		counters, natives, others = append(counters, f.count()), append(natives, f.histogram), append(others, f.histogram+"_count")
 	}
 	identity := slices.Concat([]string{model.MetricNameLabel, "client", "server", "rpc_service"}, s.serviceLabels(), s.environmentLabels())
-	b := batch{purpose: "which metrics and services there are", terms: []term{{
-		expr: aggregate("group", distinct(identity), over("last_over_time", anyMetric(slices.Concat(requestCounters, others)), sv.span)),
+	terms := []term{{
+		expr: aggregate("group", distinct(identity), over("last_over_time", anyMetric(slices.Concat(counters, natives, others)), sv.span)),
 		take: func(labels model.Metric, values curve) {
 			sv.groups = append(sv.groups, labels)
 			sv.hold(labels, values)
 		},
-	}}}
-	ofResources, counters := []string{podImages.metric}, slices.Clone(requestCounters)
-	for _, r := range resources {
-		if ofResources = append(ofResources, r.metric); r.counter {
-			counters = append(counters, r.metric)
-		}
-	}
-	b.terms = append(b.terms, term{
-		expr: aggregate("group", []string{model.MetricNameLabel}, over("last_over_time", anyMetric(ofResources), recent)),
-		take: sv.hold,
-	})
+	}}
 	for _, metric := range distinct(counters) {
-		b.terms = append(b.terms, sv.intervalTerms(metric)...)
+		terms = append(terms, sv.spacingTerm(metric), sv.densityTerm(metric))
 	}
-	b.terms = append(b.terms, sv.historyTerms(requestCounters)...)
+	for _, metric := range distinct(natives) {
+		terms = append(terms, sv.densityTerm(metric))
+	}
+	if d == everything {
+		terms = slices.Concat(terms, sv.resourceTerms(), sv.historyTerms(slices.Concat(counters, natives)))
+	}
 
 	g := instant(r.To)
-	a := s.ask(ctx, b, g)
+	a := s.ask(ctx, batch{"which metrics and services there are", terms}, g)
 	if a.err != nil {
 		return nil, fmt.Errorf("query Prometheus: %w", a.err)
 	}
@@ -81,28 +83,39 @@ func (s *Source) survey(ctx context.Context, r telemetry.Range) (*survey, error)
 	return sv, nil
 }
 
+func (sv *survey) resourceTerms() []term {
+	var terms []term
+	names := []string{podImages.metric}
+	for _, r := range resources {
+		if names = append(names, r.metric); r.counter {
+			terms = append(terms, sv.spacingTerm(r.metric), sv.densityTerm(r.metric))
+		}
+	}
+	return append(terms, term{aggregate("group", []string{model.MetricNameLabel}, over("last_over_time", anyMetric(names), recent)), sv.hold})
+}
+
 func (sv *survey) hold(labels model.Metric, _ curve) {
 	sv.held[label(labels, model.MetricNameLabel)] = true
 }
 
-// intervalTerms measure the interval twice, since each way can only overstate it. Spacing does so
-// just after a gap, and needs a counter that moves; density does so for a young or a dead series.
-func (sv *survey) intervalTerms(metric string) []term {
-	byJob := []string{"job", "exported_job"}
-	into := func(estimates map[string]map[string]float64) func(model.Metric, curve) {
-		return func(labels model.Metric, values curve) {
-			if estimates[metric] == nil {
-				estimates[metric] = map[string]float64{}
-			}
-			estimates[metric][label(labels, "job")+"/"+label(labels, "exported_job")] = values.total()
+// The interval is measured twice, since each way can only overstate it. Spacing does so just after a
+// gap, and needs a counter that moves; density does so for a young or a dead series.
+
+func (sv *survey) spacingTerm(metric string) term {
+	return estimate(sv.spacing, metric, fmt.Sprintf("(%s > 0) / %s", over("idelta", metric, recent), over("irate", metric, recent)))
+}
+
+func (sv *survey) densityTerm(metric string) term {
+	return estimate(sv.density, metric, fmt.Sprintf("%g / clamp_min(%s - 1, 1)", recent.Seconds(), over("count_over_time", metric, recent)))
+}
+
+func estimate(into map[string]map[string]float64, metric, expr string) term {
+	return term{aggregate("min", []string{"job", "exported_job"}, expr), func(labels model.Metric, values curve) {
+		if into[metric] == nil {
+			into[metric] = map[string]float64{}
 		}
-	}
-	spacing := fmt.Sprintf("(%s > 0) / %s", over("idelta", metric, recent), over("irate", metric, recent))
-	density := fmt.Sprintf("%g / clamp_min(%s - 1, 1)", recent.Seconds(), over("count_over_time", metric, recent))
-	return []term{
-		{aggregate("min", byJob, spacing), into(sv.spacing)},
-		{aggregate("min", byJob, density), into(sv.density)},
-	}
+		into[metric][label(labels, "job")+"/"+label(labels, "exported_job")] = values.total()
+	}}
 }
 
 // historyTerms find a Prometheus so young that a step chosen for the whole span would leave a few

@@ -36,7 +36,7 @@ type service struct {
 func main() {
 	_, err := os.Stat("/corrupt")
 	s := &service{buggy: err == nil || os.Getenv("SHOP_BUG") != ""}
-	flag.IntVar(&s.waits, "waits", 2, "how many waits of about 10 ms each request takes")
+	flag.IntVar(&s.waits, "waits", 1, "how many waits of about 40 ms each request takes")
 	name := flag.String("name", "", "the service's name")
 	listen := flag.String("listen", "", "host:port to serve on")
 	flag.DurationVar(&s.client.Timeout, "timeout", time.Second, "how long to wait for a dependency")
@@ -77,7 +77,7 @@ func (s *service) order(w http.ResponseWriter, _ *http.Request) {
 	start, status := time.Now(), http.StatusOK
 	// Work is a few waits, as on a database. Each has to queue for the CPU when it ends.
 	for range s.waits {
-		time.Sleep(5*time.Millisecond + rand.N(10*time.Millisecond))
+		time.Sleep(30*time.Millisecond + rand.N(20*time.Millisecond))
 	}
 	if s.buggy && rand.N(10) < 6 {
 		status = http.StatusInternalServerError
