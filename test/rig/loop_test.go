@@ -76,8 +76,9 @@ func agentKilledTwice(t *testing.T, s *shop, databaseURL string) {
 	w.Start()
 	w.approve(parked)
 
-	w.await("the first window", patience, func(inc incident.Incident) bool {
-		return inc.State == incident.Verify && len(inc.Verification.Windows) > 0
+	// The first window is due 5 s after the restart, and the verdict no sooner than 13 s after it.
+	w.await("verification to be under way", patience, func(inc incident.Incident) bool {
+		return inc.State == incident.Verify && time.Since(inc.Remediation.FinishedAt) > 6*time.Second
 	})
 	w.Kill()
 	killed := time.Now()
