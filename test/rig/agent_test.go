@@ -51,7 +51,7 @@ targets:
 
 // hog pens payment so tightly that the hog slows it however little CPU the machine can spare.
 func (w *watch) hog() {
-	w.docker.Run(w.t, "update", "--cpu-period", "600000", "--cpu-quota", "30000", w.container("payment"))
+	w.docker.Run(w.t, "update", "--cpu-period", "600000", "--cpu-quota", "18000", "--cpu-shares", "16384", w.container("payment"))
 	w.Run("chaos", "cpu-hog", "payment")
 }
 

@@ -73,7 +73,8 @@ receivers:
 func (r *rig) prometheusConfig(t testing.TB, alertmanager string) string {
 	shipped, err := os.ReadFile(filepath.Join(programs.Root(), "deploy", "prometheus", "rules.yaml"))
 	require.NoError(t, err)
-	rules := strings.NewReplacer("[3m]", "[5s]", "for: 1m", "for: 3s", "for: 2m", "for: 4s").Replace(string(shipped))
+	const steady = "\n        keep_firing_for: 10s" // Windows this short would otherwise flap.
+	rules := strings.NewReplacer("[3m]", "[5s]", "for: 1m", "for: 3s"+steady, "for: 2m", "for: 4s"+steady).Replace(string(shipped))
 	config := fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
