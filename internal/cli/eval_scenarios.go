@@ -49,7 +49,7 @@ func newEvalScenarios() *cobra.Command {
 	cmd.Flags().StringVar(&out, "out", "agent99-report", "folder for scenarios.md and scenarios.json")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the JSON report rather than the Markdown one")
 	cmd.Flags().BoolVar(&withModel, "model", false, "also play every run with the configured model, which spends tokens")
-	return cmd
+	return withLive(cmd)
 }
 
 // writeScenarioReport prints before it saves, so that a folder that cannot be written loses nothing.

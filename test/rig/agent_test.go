@@ -5,7 +5,6 @@ package rig
 import (
 	"encoding/json"
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
@@ -48,6 +47,9 @@ targets:
 	})
 	return w
 }
+
+// pause goes through chaos, which tries again when a busy kernel fails to freeze the container.
+func (w *watch) pause() { w.Run("chaos", "starve-db", "payment") }
 
 // hog pens payment so tightly that the hog slows it however little CPU the machine can spare.
 func (w *watch) hog() {
@@ -100,18 +102,4 @@ func (w *watch) awaitEnd(timeout time.Duration, outcome incident.Outcome) incide
 	require.NoError(w.t, json.Unmarshal([]byte(w.Run("incident", "list", "--json")), &list))
 	require.Equal(w.t, 1, list.Total, "%+v", list.Incidents)
 	return inc
-}
-
-// together runs the cases at once. They mostly wait, and t.Parallel would allow only one for each CPU.
-func together(t *testing.T, cases map[string]func(*testing.T, *shop)) {
-	var names []string
-	for name := range cases {
-		names = append(names, name)
-	}
-	r := startRig(t, names...)
-	var wg sync.WaitGroup
-	for name, run := range cases {
-		wg.Go(func() { t.Run(name, func(t *testing.T) { run(t, r.shops[name]) }) })
-	}
-	wg.Wait()
 }

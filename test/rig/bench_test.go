@@ -30,7 +30,7 @@ func BenchmarkWebhookToBrief(b *testing.B) {
 			s.agentAddr = programs.StableAddr(b) // Alertmanager's own alerts go unanswered.
 			w := s.startAgent(b, databaseURL, "")
 			s.awaitBaseline(b, time.Minute)
-			s.docker.Run(b, "pause", s.container("payment"))
+			w.pause()
 			time.Sleep(10 * time.Second)
 
 			var took []time.Duration

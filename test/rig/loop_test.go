@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -38,6 +39,20 @@ func TestRealLoop(t *testing.T) {
 	})
 }
 
+// together runs the cases at once. They mostly wait, and t.Parallel would allow only one for each CPU.
+func together(t *testing.T, cases map[string]func(*testing.T, *shop)) {
+	var names []string
+	for name := range cases {
+		names = append(names, name)
+	}
+	r := startRig(t, names...)
+	var wg sync.WaitGroup
+	for name, run := range cases {
+		wg.Go(func() { t.Run(name, func(t *testing.T) { run(t, r.shops[name]) }) })
+	}
+	wg.Wait()
+}
+
 func onCall(t *testing.T, s *shop, databaseURL, settings string) *watch {
 	w := s.startAgent(t, databaseURL, settings)
 	s.awaitBaseline(t, baseline)
@@ -59,7 +74,7 @@ func (w *watch) requireVerified() {
 
 func pausedDependency(t *testing.T, s *shop, databaseURL string) {
 	w := onCall(t, s, databaseURL, shortWindows)
-	s.docker.Run(t, "pause", s.container("payment"))
+	w.pause()
 	inc := w.awaitProposal(brief.Crash, runbook.Restart)
 	require.Contains(t, w.Run("incident", "show", inc.ID.String()), inc.Proposal.Hash)
 	require.Empty(t, w.journal.starts(), "nothing runs before approval")
@@ -70,7 +85,7 @@ func pausedDependency(t *testing.T, s *shop, databaseURL string) {
 
 func agentKilledTwice(t *testing.T, s *shop, databaseURL string) {
 	w := onCall(t, s, databaseURL, shortWindows)
-	s.docker.Run(t, "pause", s.container("payment"))
+	w.pause()
 	parked := w.awaitProposal(brief.Crash, runbook.Restart)
 	w.Kill()
 	w.Start()
