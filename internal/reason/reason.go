@@ -121,6 +121,8 @@ type Result struct {
 	Shifts []brief.Shift
 	// Tokens is what this run used.
 	Tokens int
+	// Problem says why no model reached a conclusion. It is in the brief's Notes too.
+	Problem string
 }
 
 // Deepen has the model test the engine's brief. It fails only when the journal does or ctx ends:
@@ -144,7 +146,7 @@ func (a *Agent) Deepen(ctx context.Context, c Case, j Journal) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Brief: r.remeasure(old), Data: r.session.Gathered, Tokens: r.tokens}
+	result := Result{Brief: r.remeasure(old), Data: r.session.Gathered, Tokens: r.tokens, Problem: end.problem}
 	result.Shifts = brief.Diff(old, result.Brief, "the engine read the data that the model asked for")
 	if end.conclusion != nil {
 		result.Prefer = preferred(*end.conclusion, result.Brief, r.session.Allowed())
