@@ -15,6 +15,8 @@ import (
 
 // Shop is a telemetry.Source and a runbook.Inventory. A broken service fails its requests until it is restarted.
 type Shop struct {
+	// Name keeps the targets of several shops apart.
+	Name  string
 	Clock clock.Clock
 	Edges []telemetry.Edge
 	// Restart, when set, replaces a target's run. Calling effect is what restarts the service.
@@ -132,7 +134,7 @@ func (t target) Plan(_ context.Context, id runbook.ID) (runbook.Plan, error) {
 	if id != runbook.Restart {
 		return runbook.Plan{}, runbook.ErrUnsupported
 	}
-	return runbook.Plan{Target: "shop/" + t.service, Action: "Restart " + t.service, Params: runbook.Params{FromReplicas: t.shop.Restarts(t.service)}}, nil
+	return runbook.Plan{Target: "shop" + t.shop.Name + "/" + t.service, Action: "Restart " + t.service, Params: runbook.Params{FromReplicas: t.shop.Restarts(t.service)}}, nil
 }
 
 func (t target) Run(ctx context.Context, _ runbook.Proposal, begin func(context.Context) error) error {

@@ -1,0 +1,2 @@
+// Package bench measures the whole lifecycle through HTTP, beside a LangGraph baseline.
+package bench

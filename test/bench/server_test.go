@@ -1,0 +1,156 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"regexp"
+	"runtime/pprof"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/agent99/agent99/internal/app"
+	"github.com/agent99/agent99/internal/clock"
+	"github.com/agent99/agent99/internal/config"
+	"github.com/agent99/agent99/internal/lifecycle/lifecycletest"
+	"github.com/agent99/agent99/internal/runbook"
+	"github.com/agent99/agent99/internal/selfmon"
+	"github.com/agent99/agent99/internal/telemetry"
+	"github.com/agent99/agent99/test/programs"
+)
+
+const serveVariable = "AGENT99_BENCH_SERVE"
+
+// TestMain lets the benchmark run itself as a server: the product as `serve` wires it, but with a
+// source and targets that answer at once.
+func TestMain(m *testing.M) {
+	if os.Getenv(serveVariable) == "" {
+		os.Exit(m.Run())
+	}
+	if err := serve(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func serve() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	cfg, err := config.Load("")
+	if err != nil {
+		return err
+	}
+	v := &cfg.Lifecycle.Verify
+	v.Window, v.Delay, cfg.Lifecycle.Remediation.MaxPerHour = time.Millisecond, 0, 1e9
+	monitor, err := selfmon.Start(ctx, "bench", slog.Default())
+	if err != nil {
+		return err
+	}
+	if path := os.Getenv("AGENT99_BENCH_PROFILE"); path != "" {
+		profile, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(profile); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	var all shops
+	a, listener, err := app.Listen(ctx, app.Options{Config: cfg, Source: &all, Inventory: &all, Logger: monitor.Logger, Metrics: monitor.Metrics})
+	if err != nil {
+		return err
+	}
+	return errors.Join(a.Serve(ctx, listener), a.Close())
+}
+
+// stormServices all call payment.
+const stormServices = 100
+
+// shops has a shop for each environment, in which payment is broken from the first look.
+type shops struct {
+	byEnvironment sync.Map
+}
+
+func (s *shops) of(env telemetry.Environment) *lifecycletest.Shop {
+	if known, ok := s.byEnvironment.Load(env); ok {
+		return known.(*lifecycletest.Shop)
+	}
+	shop := &lifecycletest.Shop{Clock: clock.Real{}, Name: env.Name}
+	if strings.HasPrefix(env.Name, "storm") {
+		for i := range stormServices {
+			shop.Edges = append(shop.Edges, telemetry.Edge{Caller: fmt.Sprint("service-", i), Callee: "payment"})
+		}
+	}
+	shop.Break("payment", false)
+	stored, _ := s.byEnvironment.LoadOrStore(env, shop)
+	return stored.(*lifecycletest.Shop)
+}
+
+func (s *shops) Gather(ctx context.Context, q telemetry.Query) (*telemetry.Data, error) {
+	return s.of(q.Environment).Gather(ctx, q)
+}
+
+func (s *shops) Check(ctx context.Context, env telemetry.Environment, c telemetry.Check) (*telemetry.Data, error) {
+	return s.of(env).Check(ctx, env, c)
+}
+
+func (s *shops) Health(ctx context.Context, q telemetry.Query) (map[string]telemetry.Health, error) {
+	return s.of(q.Environment).Health(ctx, q)
+}
+
+func (s *shops) Dependencies(ctx context.Context, q telemetry.Query) ([]telemetry.Edge, error) {
+	return s.of(q.Environment).Dependencies(ctx, q)
+}
+
+func (s *shops) Bindings(env telemetry.Environment) []runbook.Binding {
+	bindings := s.of(env).Bindings(env)
+	bindings[0].For = []string{"*"}
+	return bindings
+}
+
+type server struct {
+	*programs.Process
+	url, dataDir string
+}
+
+func startServer(b *testing.B, databaseURL string) server {
+	addr, dir := programs.StableAddr(b), b.TempDir()
+	cmd := exec.Command(os.Args[0])
+	cmd.Env = append(os.Environ(), serveVariable+"=1", "AGENT99_LISTEN="+addr, "AGENT99_DATA_DIR="+dir, "AGENT99_DATABASE_URL="+databaseURL,
+		"AGENT99_API_TOKEN="+programs.APIToken, "AGENT99_WEBHOOK_TOKEN="+programs.WebhookToken)
+	s := server{programs.Start(b, cmd), "http://" + addr, dir}
+	programs.AwaitHTTP(b, s.url+"/readyz")
+	return s
+}
+
+// residentMB and cpuSeconds read what Linux says of a process.
+func residentMB(b *testing.B, pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	require.NoError(b, err)
+	kb, err := strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s+(\d+)`).FindSubmatch(status)[1]), 64)
+	require.NoError(b, err)
+	return kb / 1024
+}
+
+func cpuSeconds(b *testing.B, pid int) (seconds float64) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	require.NoError(b, err)
+	for _, field := range strings.Fields(string(stat))[13:15] {
+		ticks, err := strconv.ParseFloat(field, 64)
+		require.NoError(b, err)
+		seconds += ticks / 100
+	}
+	return seconds
+}
