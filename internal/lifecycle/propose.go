@@ -32,7 +32,7 @@ func (e *Engine) propose(ctx context.Context, inc *incident.Incident, f findings
 	defer cancel()
 	answer := e.Catalog.Propose(ctx, runbook.Request{
 		Incident: inc.ID.String(), Scope: inc.Scope(), Brief: &f.Brief, Prefer: f.Prefer, Avoid: f.Avoid,
-		Now: e.Clock.Now(), Expiry: e.Config.Approval.Expiry,
+		Now: e.Clock.Now(), Expiry: e.Config.Approval.Expiry, DryRun: e.Config.Remediation.DryRun,
 	})
 	answer.Refusal = secret.Mask(answer.Refusal)
 	return &answer

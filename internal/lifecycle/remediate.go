@@ -85,8 +85,8 @@ func (r *run) try(ctx context.Context) (outcome incident.Outcome, why string, er
 	}
 	switch {
 	case err != nil:
-	case r.engine.Config.Remediation.DryRun:
-		return incident.NotRun, "This is a dry run (remediation.dry_run), so nothing was changed. It would have been: " + p.Action + ".", nil
+	case p.Params.DryRun || r.engine.Config.Remediation.DryRun:
+		return incident.NotRun, "This is a dry run (remediation.dry_run), so nothing was changed.", nil
 	case r.task.Failures >= maxFailures:
 		return incident.NotRun, fmt.Sprintf("The runbook could not be run in %d tries: %s.", r.task.Failures, r.task.Error), nil
 	default:

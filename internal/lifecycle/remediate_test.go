@@ -151,7 +151,11 @@ func init() {
 
 	suite["a dry run changes nothing"] = func(t *testing.T, h *harness) {
 		h.config.Lifecycle.Remediation.DryRun = true
-		require.Contains(t, h.fix(h.park("payment")).Escalation, "dry run")
+		inc := h.park("payment")
+		require.Equal(t, "Dry run: Restart payment", inc.Proposal.Action)
+		h.stop()
+		h.config.Lifecycle.Remediation.DryRun = false
+		require.Contains(t, h.fix(inc).Escalation, "dry run")
 		require.Zero(t, h.shop.Restarts("payment"))
 	}
 

@@ -52,6 +52,8 @@ type Request struct {
 	Prefer, Avoid []Fix
 	Now           time.Time
 	Expiry        time.Duration
+	// DryRun makes a proposal that says so, and that can never be run.
+	DryRun bool
 }
 
 // Answer is a proposal, or the reason that there is none.
@@ -136,6 +138,9 @@ func (c *Catalog) Propose(ctx context.Context, r Request) Answer {
 		}
 		plan, err := b.Target.Plan(ctx, id)
 		if err == nil {
+			if r.DryRun {
+				plan.Action, plan.Params.DryRun = "Dry run: "+plan.Action, true
+			}
 			p := Proposal{
 				Incident: r.Incident, Runbook: id, Service: b.Service, Environment: r.Scope.Environment, Plan: plan,
 				Reason: top.Statement, ProposedAt: r.Now, ExpiresAt: r.Now.Add(r.Expiry),

@@ -77,6 +77,8 @@ type Params struct {
 	ToVersion    string `json:"to_version,omitempty"`
 	FromReplicas int    `json:"from_replicas,omitempty"`
 	ToReplicas   int    `json:"to_replicas,omitempty"`
+	// DryRun is pinned like the rest, so that turning the setting off never makes an approval real.
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // Proposal is the exact action that a person is asked to approve.

@@ -70,6 +70,7 @@ func startTrial(t *testing.T, s setup) *trial {
 	options := programs.AgentOptions{Config: tr.world.config, DatabaseURL: s.databaseURL}
 	if s.replicas > 1 {
 		tr.slack = slacktest.Start(t)
+		tr.slack.LiftRateLimits()
 		options.Config += fmt.Sprintf("slack: {api_url: %q, channel: %s, bot_token: %s, app_token: %s, approvers: [U0APPROVER]}\n",
 			tr.slack.URL, slacktest.ChannelName, slacktest.BotToken, slacktest.AppToken)
 	} else {

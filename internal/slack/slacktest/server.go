@@ -60,8 +60,9 @@ type Server struct {
 	faults map[string][]Fault
 	calls  map[string]int
 	// posts allows one a second with short bursts; recent holds the last minute's calls of other methods.
-	posts  *rate.Limiter
-	recent map[string][]time.Time
+	posts     *rate.Limiter
+	unlimited bool
+	recent    map[string][]time.Time
 }
 
 // New returns a server that is reached only through RoundTrip, and so works on synctest's clock.
@@ -219,7 +220,17 @@ func (s *Server) call(name string, form url.Values, header http.Header) (object,
 	}
 }
 
+// LiftRateLimits is for a test that restarts the app so often that no app could keep to them.
+func (s *Server) LiftRateLimits() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unlimited = true
+}
+
 func (s *Server) withinRate(name string, perMinute int) bool {
+	if s.unlimited {
+		return true
+	}
 	if perMinute == 0 {
 		return s.posts.Allow()
 	}

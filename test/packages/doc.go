@@ -1,0 +1,2 @@
+// Package packages tests what users install.
+package packages
