@@ -69,12 +69,16 @@ func TestRealWebhooksPastTheLimitsAreRefusedUnderAMemoryCap(t *testing.T) {
 func TestRealFilesPastTheLimitsAreRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
 	// Gzip members can be joined, so this small file holds one row of 4 GiB.
-	var member bytes.Buffer
-	zip := gzip.NewWriter(&member)
-	_, err := io.CopyN(zip, endless('x'), 16<<20)
-	require.NoError(t, errors.Join(err, zip.Close()))
+	member := func(text string) []byte {
+		var packed bytes.Buffer
+		zip := gzip.NewWriter(&packed)
+		_, err := io.WriteString(zip, text)
+		require.NoError(t, errors.Join(err, zip.Close()))
+		return packed.Bytes()
+	}
+	logs := append(member("time,service,message\n"+strings.Repeat("1700000000,cart,hello\n", 100)), bytes.Repeat(member(strings.Repeat("x", 16<<20)), 256)...)
 	snapshot := filepath.Dir(programs.WriteFile(t, "alert.json", `{"time": 1700000000}`))
-	require.NoError(t, os.WriteFile(filepath.Join(snapshot, "logs.csv.gz"), bytes.Repeat(member.Bytes(), 256), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(snapshot, "logs.csv.gz"), logs, 0o600))
 
 	for want, args := range map[string][]string{
 		"limit of 1 MiB": {"doctor", "--config", "/dev/zero"},
