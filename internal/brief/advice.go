@@ -116,7 +116,7 @@ func summaryOf(b Brief) string {
 		return fmt.Sprintf("Not an outage (%s): %s", Percent(top.Confidence), top.Statement)
 	case b.Verdict == Ambiguous:
 		return fmt.Sprintf("Two causes fit the evidence: %s and %s. To tell them apart, %s.",
-			top.short(), b.Hypotheses[1].short(), question(b, top).Check)
+			top.short(), b.Hypotheses[1].short(), tieBreaker(b).Check)
 	default:
 		return fmt.Sprintf("Inconclusive: no cause is well supported. The best lead is %s.", top.short())
 	}
@@ -159,10 +159,20 @@ func questionsFor(b Brief) []OpenQuestion {
 		}
 	}
 	if b.Verdict == Ambiguous {
-		first, second := b.Hypotheses[0], b.Hypotheses[1]
-		questions[0].Question = fmt.Sprintf("Is it %s (%s) or %s (%s)?", first.Service, first.Cause.Label(), second.Service, second.Cause.Label())
+		questions[0] = tieBreaker(b)
 	}
 	return questions
+}
+
+// tieBreaker is the one check that would separate the first two hypotheses.
+func tieBreaker(b Brief) OpenQuestion {
+	first, second := b.Hypotheses[0], b.Hypotheses[1]
+	q := question(b, first)
+	q.Question = fmt.Sprintf("Is it %s (%s) or %s (%s)?", first.Service, first.Cause.Label(), second.Service, second.Cause.Label())
+	if first.Cause == BadDeploy && second.Cause == BadDeploy {
+		q.Check = fmt.Sprintf("read the failing requests in %s's logs against what its deploy and %s's changed", first.Service, second.Service)
+	}
+	return q
 }
 
 func lookAction(b Brief) Action {
@@ -172,6 +182,8 @@ func lookAction(b Brief) Action {
 		return Action{Observe, "Open the alert's own query, and see whether users are affected."}
 	case b.Verdict == NotAnOutage:
 		return Action{Observe, about("Leave $ as it is, and watch that it stays in its usual range.", top.Service)}
+	case b.Verdict == Ambiguous:
+		return Action{Verify, "Break the tie: " + tieBreaker(b).Check + "."}
 	default:
 		return Action{Verify, "Confirm the lead: " + question(b, top).Check + "."}
 	}

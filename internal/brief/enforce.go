@@ -15,7 +15,7 @@ const (
 	// SettledAt is the confidence from which a brief needs no open question.
 	SettledAt = 0.9
 	// LikelyAt is the confidence from which a lead with no close rival is likely.
-	LikelyAt = 0.75
+	LikelyAt = 0.65
 	// Two hypotheses tie when they hold tieMass between them and the second has tieShare of the first.
 	tieMass, tieShare = 0.5, 0.4
 )

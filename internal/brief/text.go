@@ -162,6 +162,11 @@ func shownInFull(i int, h Hypothesis) bool { return i == 0 || h.Confidence >= mi
 
 func (p *page) hypothesis(b Brief, i int, h Hypothesis) {
 	filled := min(max(int(math.Round(h.Confidence*10)), 0), 10)
+	if i > 0 && h.Confidence < 0.005 && strings.Contains(h.Statement, h.Service) {
+		// Its kind of cause would be a guess about a service that is not at fault.
+		p.item(fmt.Sprintf("  %d. %s %3s  ", i+1, strings.Repeat("░", 10), Percent(h.Confidence)), faint, h.Statement, faint)
+		return
+	}
 	fmt.Fprintf(p, "  %d. %s%s %3s  %s  %s\n", i+1, p.paint(cyan, strings.Repeat("█", filled)), p.paint(faint, strings.Repeat("░", 10-filled)),
 		Percent(h.Confidence), p.paint(bold, h.Service), p.paint(normal, h.Cause.Label()))
 	if !shownInFull(i, h) {

@@ -12,9 +12,12 @@ import (
 // Bounds that keep the brief of a large incident readable.
 const maxAffected, maxMoments, maxEdges = 50, 5, 150
 
+// felt is the strength from which a symptom counts as harm done.
+const felt = 1.5 * notable
+
 // affected returns the services whose callers can feel the incident, the worst first.
 func (in *incident) affected() []*service {
-	hurt := slices.DeleteFunc(slices.Clone(in.services), func(s *service) bool { return s.symptom() < 1.5*notable })
+	hurt := slices.DeleteFunc(slices.Clone(in.services), func(s *service) bool { return s.symptom() < felt })
 	slices.SortStableFunc(hurt, func(a, b *service) int { return cmp.Compare(b.symptom(), a.symptom()) })
 	return hurt[:min(len(hurt), maxAffected)]
 }
@@ -72,47 +75,58 @@ func (w *writer) neighbourhood(affected []*service) {
 	}
 }
 
-// blindSpots names what the data lack. A source has already said so when it gives blind spots of its own.
+// blindSpots names what the data lack.
 func (in *incident) blindSpots() []string {
 	d := in.data
-	var spots, missing []string
 	if len(d.Series)+len(d.Operations)+len(d.Logs) == 0 {
-		if len(d.BlindSpots) == 0 {
-			spots = append(spots, "There are no metrics, spans or logs for this time.")
+		if len(d.BlindSpots) > 0 {
+			return nil
 		}
-		return spots
+		return []string{"There are no metrics, spans or logs for this time."}
 	}
+	var spots []string
 	if in.alerted <= in.from || in.alerted > in.to+max(aftermath, 3*in.step) {
+		const stamp = "2006-01-02 15:04"
 		spots = append(spots, fmt.Sprintf("The data run from %s to %s UTC, so they cannot show what changed before the alert at %s. Check the time zone.",
 			d.Range.From.UTC().Format(stamp), d.Range.To.UTC().Format(stamp), moment(in.alerted).Format(stamp)))
 	}
-	for _, signal := range []struct {
-		name  string
-		count int
-	}{{"metrics", len(d.Series)}, {"spans", len(d.Operations)}, {"logs", len(d.Logs)}} {
-		if signal.count == 0 && len(d.BlindSpots) == 0 {
-			missing = append(missing, signal.name)
-		}
-	}
-	if len(missing) > 0 {
+	// A source that gives blind spots of its own has already said which signals it lacks.
+	if missing := missingSignals(d); len(missing) > 0 && len(d.BlindSpots) == 0 {
 		spots = append(spots, fmt.Sprintf("The data lack %s, so a fault that shows only there would be missed.", list(missing)))
 	}
 	if len(in.services) > 1 && !in.linked() {
 		spots = append(spots, "No dependencies are known, so a service that only waits for another can look like the origin.")
 	}
-	var unseen []string
-	for _, a := range in.alerts {
-		if s := in.graph[a.Service]; a.Service != "" && (s == nil || !s.reports) && !slices.Contains(unseen, a.Service) {
-			unseen = append(unseen, a.Service)
-		}
-	}
-	if len(in.suspects) > 0 && !in.suspects[0].reports && !slices.Contains(unseen, in.suspects[0].name) {
-		unseen = append(unseen, in.suspects[0].name)
-	}
-	if len(unseen) > 0 {
+	if unseen := in.unseen(); len(unseen) > 0 {
 		spots = append(spots, fmt.Sprintf("There is no telemetry from %s itself.", list(unseen)))
+	}
+	if len(in.suspects) > 0 {
+		if lead := in.suspects[0]; lead.reports && !lead.measures(cpu) && !lead.measures(memory) {
+			spots = append(spots, fmt.Sprintf("There are no CPU or memory metrics of %s, so a shortage of a resource cannot be ruled out.", lead.name))
+		}
 	}
 	return spots
 }
 
-const stamp = "2006-01-02 15:04"
+func missingSignals(d *telemetry.Data) []string {
+	var missing []string
+	for i, count := range []int{len(d.Series), len(d.Operations), len(d.Logs)} {
+		if count == 0 {
+			missing = append(missing, []string{"metrics", "spans", "logs"}[i])
+		}
+	}
+	return missing
+}
+
+// unseen returns those of the alerting services and the lead that are known only from others.
+func (in *incident) unseen() []string {
+	var names []string
+	for _, a := range in.alerts {
+		names = append(names, a.Service)
+	}
+	if len(in.suspects) > 0 {
+		names = append(names, in.suspects[0].name)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || in.graph[name] != nil && in.graph[name].reports })
+}

@@ -71,12 +71,19 @@ func (w *writer) citeSteady(f *finding) string {
 }
 
 func (w *writer) citeChange(c telemetry.Change) string {
-	gap, relation := w.onset-c.Time.UnixMilli(), "before"
-	if gap < 0 {
-		gap, relation = -gap, "after"
-	}
-	text := fmt.Sprintf("%s had %s at %s, %s %s the onset", c.Service, changeText(c), clock(c.Time.UnixMilli()), lapse(gap), relation)
+	text := fmt.Sprintf("%s had %s at %s, %s", c.Service, changeText(c), clock(c.Time.UnixMilli()), w.timing(c))
 	return w.cite(brief.Evidence{Text: text, Service: c.Service, Symptom: "recent " + string(c.Kind)}, c.Origin)
+}
+
+// timing places a change beside the onset, which is known only to within a step.
+func (in *incident) timing(c telemetry.Change) string {
+	switch gap := in.onset - c.Time.UnixMilli(); {
+	case gap >= second:
+		return lapse(gap) + " before the onset"
+	case gap < -in.slack():
+		return lapse(-gap) + " after the onset"
+	}
+	return "right at the onset"
 }
 
 // hypothesis argues for a suspect: in full, or with its one best finding.
@@ -126,7 +133,7 @@ func (s *service) telling(why *finding, most int) []*finding {
 func (w *writer) consequences(s *service) []string {
 	var ids []string
 	for _, victim := range slices.Concat(s.starves, s.upstream) {
-		if f := victim.best(latency, failures, selfTime); f != nil && f.weight >= notable && len(ids) < max(1, min(len(s.starves), 2)) {
+		if f := victim.best(latency, failures, selfTime); f != nil && f.weight >= felt && len(ids) < max(1, min(len(s.starves), 2)) {
 			ids = append(ids, w.citeFinding(f))
 		}
 	}
@@ -173,7 +180,7 @@ func (w *writer) statement(s *service, cause brief.Cause) string {
 	}
 	var hurt []string
 	for _, u := range slices.Concat(s.starves, s.upstream) {
-		if u.symptom() >= notable && !slices.Contains(hurt, u.name) {
+		if u.symptom() >= felt && !slices.Contains(hurt, u.name) {
 			hurt = append(hurt, u.name)
 		}
 	}

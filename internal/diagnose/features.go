@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-"github.com/agent99/agent99/internal/alert"
+	"github.com/agent99/agent99/internal/alert"
 )
 
 // describeSuspects computes the features of every service that has a finding.

@@ -120,6 +120,11 @@ func (s *service) best(of ...kind) *finding {
 	return nil
 }
 
+// measures reports whether the service has a metric of a kind, or had until it went silent.
+func (s *service) measures(k kind) bool {
+	return s.steady[k] != nil || s.has(k, silence, up, stopped) > 0
+}
+
 // symptom is how sick the service looks to those that call it.
 func (s *service) symptom() float64 {
 	return s.has(latency, failures, up, silence, stopped, unanswered, rejected, ownErrors)

@@ -74,7 +74,9 @@ func (in *incident) metricTrack(s telemetry.Series, c companions) *track {
 		// No request takes no time: a zero says that there were none.
 		t.drop(func(_ int64, v float64) bool { return v <= 0 })
 	case successes:
-		t.drop(func(at int64, _ float64) bool { return idle(c.requests, at) })
+		// A share that is never above zero is not being measured.
+		unmeasured := slices.Max(s.Values) == 0
+		t.drop(func(at int64, _ float64) bool { return unmeasured || idle(c.requests, at) })
 	}
 	if len(t.values) < 2 {
 		return nil

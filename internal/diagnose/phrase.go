@@ -90,6 +90,9 @@ func (f *finding) text() string {
 		}
 		return fmt.Sprintf("%s logs an error %s times a minute since %s, up from %s: %s", name, figure(60*f.after), at, figure(60*f.before), quote(f.name))
 	case lostLog:
+		if f.after == 0 {
+			return fmt.Sprintf("%s stopped writing a line at %s, while the line that came with it goes on: %s", name, at, quote(f.name))
+		}
 		return fmt.Sprintf("%s writes a line %.0f%% less often, while the line that came with it goes on: %s", name, 100*(1-f.after/f.before), quote(f.name))
 	case newLog:
 		return fmt.Sprintf("%s first logged at %s: %s", name, at, quote(f.name))

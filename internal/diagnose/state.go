@@ -89,6 +89,9 @@ func (in *incident) missingData() []*finding {
 	return found
 }
 
+// slack is how much later than recorded the onset may be, since it is the start of a bucket.
+func (in *incident) slack() int64 { return max(in.step, 20*second) }
+
 // lastChange returns the change to a service that best fits the onset, and how well from 0 to 1.
 // Most bad changes show within a couple of minutes, and none shows before it is made.
 func (in *incident) lastChange(s *service) (best telemetry.Change, fit float64) {
@@ -99,7 +102,7 @@ func (in *incident) lastChange(s *service) (best telemetry.Change, fit float64) 
 	for _, c := range s.changes {
 		closeness := 0.0
 		for _, began := range []int64{in.onset, onset} {
-			if gap := began - c.Time.UnixMilli(); gap >= -max(in.step, 20*second) {
+			if gap := began - c.Time.UnixMilli(); gap >= -in.slack() {
 				closeness = max(closeness, math.Exp(-float64(max(gap-2*minute-in.step, 0))/float64(3*minute)))
 			}
 		}
