@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/agent99/agent99/internal/auth"
 	"github.com/agent99/agent99/internal/clock"
 	"github.com/agent99/agent99/internal/config"
 	"github.com/agent99/agent99/internal/lifecycle"
@@ -20,6 +21,7 @@ import (
 	"github.com/agent99/agent99/internal/runbook"
 	"github.com/agent99/agent99/internal/store"
 	"github.com/agent99/agent99/internal/telemetry"
+	"github.com/agent99/agent99/internal/web"
 )
 
 // CardFile is where cards go, within the data folder, when Slack is not set up.
@@ -40,6 +42,9 @@ type Options struct {
 	Metrics http.Handler
 	// Scratch marks data that nobody will need after a power cut, which makes SQLite faster.
 	Scratch bool
+	// Demo adds the scenario picker to the console, and Invitation a sign-in link.
+	Demo       web.Demo
+	Invitation auth.Invitation
 }
 
 // App is a running Agent 99.

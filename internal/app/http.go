@@ -12,6 +12,7 @@ import (
 	"github.com/agent99/agent99/internal/auth"
 	"github.com/agent99/agent99/internal/health"
 	"github.com/agent99/agent99/internal/mcpserver"
+	"github.com/agent99/agent99/internal/web"
 )
 
 // drainTime is how long requests in flight get to finish at shutdown.
@@ -26,6 +27,7 @@ func (a *App) routes() http.Handler {
 	mux.Handle("/mcp", api.Guard(authenticator, mcpserver.New(mcpserver.Options{
 		Incidents: a.Store, Diagnoser: a.Engine, Memory: a.Engine.Memory, Kit: a.Agent.Kit(), Clock: o.Clock, Version: Version(),
 	})))
+	a.mountConsole(mux, authenticator, reporter)
 	if o.Metrics != nil {
 		mux.Handle("GET /metrics", api.Guard(authenticator, o.Metrics))
 	}
@@ -35,6 +37,7 @@ func (a *App) routes() http.Handler {
 // Serve answers requests on l until ctx ends, and then lets those in flight finish.
 func (a *App) Serve(ctx context.Context, l net.Listener) error {
 	server := &http.Server{Handler: a.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	server.BaseContext = func(net.Listener) context.Context { return web.BaseContext(ctx) }
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	select {

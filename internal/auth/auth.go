@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/agent99/agent99/internal/incident"
@@ -57,61 +58,52 @@ func (who Identity) MayDecide() error {
 	return nil
 }
 
-// Token is a named credential.
-type Token struct {
-	Name  string       `yaml:"name"`
-	Token secret.Value `yaml:"token"`
-	Role  Role         `yaml:"role"`
-}
-
-// Config lists who may sign in, besides the holder of the API token.
-type Config struct {
-	Tokens []Token `yaml:"tokens"`
-}
-
-// Validate names the first token that cannot work.
-func (c Config) Validate() error {
-	seen := map[secret.Value]string{}
-	for i, t := range c.Tokens {
-		switch {
-		case t.Name == "":
-			return fmt.Errorf("auth.tokens[%d] needs a name, which the audit log will show", i)
-		case len(t.Token) < 16:
-			return fmt.Errorf("auth.tokens: the token of %s must be at least 16 characters; make one with `openssl rand -hex 16`", t.Name)
-		case t.Role != Viewer && t.Role != Approver:
-			return fmt.Errorf("auth.tokens: the role of %s must be viewer or approver", t.Name)
-		case seen[t.Token] != "":
-			return fmt.Errorf("auth.tokens: %s and %s have the same token", seen[t.Token], t.Name)
-		}
-		seen[t.Token] = t.Name
-	}
-	return nil
-}
-
-// Authenticator checks credentials.
+// Authenticator checks tokens.
 type Authenticator struct {
-	tokens  []Token
-	webhook secret.Value
+	tokens   []Token
+	webhook  secret.Value
+	throttle throttle
 }
 
 // New returns an Authenticator. The API token signs in as the approver "admin".
 func New(c Config, apiToken, webhookToken secret.Value) *Authenticator {
-	return &Authenticator{tokens: append([]Token{{Name: "admin", Token: apiToken, Role: Approver}}, c.Tokens...), webhook: webhookToken}
+	return &Authenticator{
+		tokens: append([]Token{{Name: "admin", Token: apiToken, Role: Approver}}, c.Tokens...), webhook: webhookToken,
+		throttle: throttle{proxies: c.TrustedProxies},
+	}
 }
 
-// Identify returns who sent r. The webhook token identifies nobody.
+// Identify returns whose token r carries. The webhook token identifies nobody. Nor does a browser's
+// cookie, so no page can make a signed-in browser call the API.
 func (a *Authenticator) Identify(r *http.Request) (Identity, error) {
-	given := credential(r)
-	for _, t := range a.tokens {
-		if matches(given, t.Token) {
-			via := "api"
-			if strings.HasPrefix(r.UserAgent(), "agent99-cli") {
-				via = "cli"
-			}
-			return Identity{incident.Actor{Name: t.Name, Via: via}, t.Role}, nil
-		}
+	t, err := a.holder(r, credential(r))
+	if err != nil {
+		return Identity{}, err
 	}
-	return Identity{}, ErrUnknown
+	via := "api"
+	if strings.HasPrefix(r.UserAgent(), "agent99-cli") {
+		via = "cli"
+	}
+	return t.identity(via), nil
+}
+
+// holder finds the token that was given, within the limit on wrong guesses.
+func (a *Authenticator) holder(r *http.Request, given string) (Token, error) {
+	if given == "" {
+		return Token{}, ErrUnknown
+	}
+	i := slices.IndexFunc(a.tokens, func(t Token) bool { return matches(given, t.Token) })
+	if err := a.throttle.admit(r, given, i >= 0); err != nil {
+		return Token{}, err
+	}
+	if i < 0 {
+		return Token{}, ErrUnknown
+	}
+	return a.tokens[i], nil
+}
+
+func (t Token) identity(via string) Identity {
+	return Identity{incident.Actor{Name: t.Name, Via: via}, t.Role}
 }
 
 // MaySend reports whether r carries the webhook token.

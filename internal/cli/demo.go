@@ -50,7 +50,7 @@ func newDemo() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&f.scenario, "scenario", "payment-down", "the fault to simulate; see --list")
-	cmd.Flags().Int64Var(&f.seed, "seed", 1, "varies the fault's timing, size and service")
+	cmd.Flags().Int64Var(&f.seed, "seed", 1, "varies the fault's timing, size and service; the console picks a fresh one unless it is given")
 	cmd.Flags().BoolVar(&f.headless, "headless", false, "serve nothing: approve by itself and print the finished incident")
 	cmd.Flags().BoolVar(&f.killResume, "kill-resume", false, "like --headless, with a SIGKILL just after the fix and before it is recorded")
 	cmd.Flags().BoolVar(&f.list, "list", false, "list the scenarios")
@@ -84,14 +84,14 @@ func serveDemo(cmd *cobra.Command, f demoFlags) error {
 		Logger: newLogger(cmd, config.Log{Level: slog.LevelWarn}),
 		Ready: func(agent *app.App, shop *demo.Shop) error {
 			w, cfg := cmd.OutOrStdout(), agent.Config()
-			if cmd.Flags().Changed("scenario") {
-				env, err := shop.Launch(cmd.Context(), f.scenario, f.seed)
-				if err != nil {
-					return err
-				}
-				fmt.Fprintf(w, "Started %s in the environment %s.\n", f.scenario, env)
+			if !cmd.Flags().Changed("seed") {
+				f.seed = demo.FreshSeed()
 			}
-			fmt.Fprintf(w, "The demo is at %s, on a clock that runs %d times as fast. Ctrl-C ends it and removes its data.\n", cfg.PublicURL, demo.Speed)
+			if _, err := shop.Launch(cmd.Context(), f.scenario, f.seed); err != nil {
+				return err
+			}
+			fmt.Fprintf(w, "Open this link to sign in. It works for an hour.\n\n  %s\n\n", agent.SignInLink())
+			fmt.Fprintf(w, "Playing %s with seed %d, on a clock %d times as fast. Ctrl-C ends the demo and removes its data.\n", f.scenario, f.seed, demo.Speed)
 			fmt.Fprintf(w, "From another terminal:\n  AGENT99_URL=%s AGENT99_DATA_DIR=%s agent99 incident list\n", cfg.PublicURL, cfg.DataDir)
 			return nil
 		},

@@ -9,8 +9,11 @@ import (
 	"time"
 
 	"github.com/agent99/agent99/internal/app"
+	"github.com/agent99/agent99/internal/auth"
 	"github.com/agent99/agent99/internal/clock"
 	"github.com/agent99/agent99/internal/secret"
+	"github.com/agent99/agent99/internal/sim"
+	"github.com/agent99/agent99/internal/telemetry"
 )
 
 // Speed is how many times as fast as real time a served demo runs.
@@ -39,14 +42,17 @@ func Serve(ctx context.Context, o ServeOptions) (err error) {
 	cfg.Lifecycle.Remediation.MaxPerHour *= Speed
 
 	now := time.Now()
-	shop := &Shop{clock: clock.Fast{Epoch: now, Start: now, Speed: Speed}}
+	shop := &Shop{clock: clock.Fast{Epoch: now, Start: now, Speed: Speed}, specs: map[telemetry.Environment]sim.Spec{}}
+	scenarios := &picker{shop: shop}
 	agent, listener, err := app.Listen(ctx, app.Options{
 		Config: cfg, Source: &shop.fleet, Inventory: &shop.fleet, Clock: shop.clock, Logger: o.Logger, Scratch: true,
+		Demo: scenarios, Invitation: auth.NewInvitation(),
 	})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, agent.Close()) }()
+	scenarios.agent = agent
 	if err := o.Ready(agent, shop); err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -21,10 +21,8 @@ type Shop struct {
 
 	mu     sync.Mutex
 	worlds []*sim.World
+	specs  map[telemetry.Environment]sim.Spec
 }
-
-// Scenarios lists what can be launched.
-func (*Shop) Scenarios() []sim.Scenario { return sim.Scenarios() }
 
 // Launch starts a scenario in a new copy of the shop, and returns the environment in which its
 // incident will open. The fault is placed just far enough in the past for its first alert to be due now.
@@ -42,7 +40,7 @@ func (s *Shop) Launch(_ context.Context, name string, seed int64) (telemetry.Env
 		return telemetry.Environment{}, err
 	}
 	s.fleet.Add(world)
-	s.worlds = append(s.worlds, world)
+	s.worlds, s.specs[spec.Environment] = append(s.worlds, world), spec
 	return spec.Environment, nil
 }
 

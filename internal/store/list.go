@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/agent99/agent99/internal/alert"
@@ -20,7 +21,10 @@ type Filter struct {
 	Offset, Limit int
 }
 
-const maxSearchWords = 8
+const (
+	maxSearchWords = 8
+	listOrder      = ` ORDER BY needs_person DESC, id DESC`
+)
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
 
@@ -39,13 +43,27 @@ func (f Filter) where() conditions {
 
 // Incidents returns a page, with those that need a person first and then the newest, and how many match in all.
 func (s *Store) Incidents(ctx context.Context, f Filter) (page []incident.Summary, total int, err error) {
+	return s.Browse(ctx, f, math.MaxInt32)
+}
+
+// Browse is Incidents with a total that stops at atMost, which is quicker when very many match.
+func (s *Store) Browse(ctx context.Context, f Filter, atMost int) (page []incident.Summary, total int, err error) {
 	where := f.where()
-	if total, err = scalar[int](ctx, s.queries, `SELECT count(*) FROM incidents WHERE `+where.String(), where.args...); err != nil {
-		return nil, 0, err
-	}
-	const order = ` ORDER BY needs_person DESC, id DESC`
 	page, err = list(ctx, s.queries, encoded[incident.Summary], fmt.Sprintf(
 		`SELECT summary FROM incidents WHERE id IN (SELECT id FROM incidents WHERE %s%s LIMIT %d OFFSET %d)%s`,
-		where, order, f.Limit, f.Offset, order), where.args...)
+		where, listOrder, f.Limit, f.Offset, listOrder), where.args...)
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(page) < f.Limit && (len(page) > 0 || f.Offset == 0) { // The last page tells the total.
+		return page, f.Offset + len(page), nil
+	}
+	total, err = s.Count(ctx, f, atMost)
 	return page, total, err
+}
+
+// Count returns how many incidents match, up to atMost.
+func (s *Store) Count(ctx context.Context, f Filter, atMost int) (int, error) {
+	where := f.where()
+	return scalar[int](ctx, s.queries, fmt.Sprintf(`SELECT count(*) FROM (SELECT 1 FROM incidents WHERE %s LIMIT %d) matching`, where, atMost), where.args...)
 }

@@ -1,0 +1,174 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/agent99/agent99/internal/telemetry"
+)
+
+const (
+	// maxNodes and maxColumn keep the graph readable when hundreds of services are affected.
+	maxNodes, maxColumn   = 18, 7
+	nodeWidth, nodeHeight = 120, 30
+	columnStep, rowStep   = 156, 44
+)
+
+// graph is the dependency graph laid out for SVG, with callers to the left of what they call.
+type graph struct {
+	Width, Height int
+	Nodes         []*node
+	Links         []link
+	// Hidden counts the affected services that are not drawn.
+	Hidden int
+}
+
+type node struct {
+	Name string
+	// Role is "suspect", "affected" or "other".
+	Role   string
+	X, Y   int
+	column int
+}
+
+type link struct {
+	Path, Text string
+	// Hot is set when both ends are affected.
+	Hot bool
+}
+
+// graph returns nil when no dependency is known.
+func (v *incidentView) graph() *graph {
+	var suspects []string
+	for _, h := range v.contenders() {
+		suspects = append(suspects, h.Service)
+	}
+	return layOut(v.Brief.Graph, suspects, v.affected())
+}
+
+func layOut(edges []telemetry.Edge, suspects, affected []string) *graph {
+	roles := map[string]string{}
+	for _, s := range affected {
+		roles[s] = "affected"
+	}
+	for _, s := range suspects {
+		roles[s] = "suspect"
+	}
+	names := nearest(edges, suspects, roles)
+	if len(names) < 2 {
+		return nil
+	}
+	nodes := map[string]*node{}
+	for _, name := range names {
+		nodes[name] = &node{Name: name, Role: cmp.Or(roles[name], "other")}
+	}
+	edges = slices.DeleteFunc(slices.Clone(edges), func(e telemetry.Edge) bool {
+		return nodes[e.Caller] == nil || nodes[e.Callee] == nil || e.Caller == e.Callee
+	})
+	g := &graph{}
+	g.place(columns(names, nodes, edges), nodes, edges)
+	for _, e := range edges {
+		if from, to := nodes[e.Caller], nodes[e.Callee]; slices.Contains(g.Nodes, from) && slices.Contains(g.Nodes, to) {
+			g.Links = append(g.Links, connect(from, to))
+		}
+	}
+	for _, s := range affected {
+		if !slices.Contains(g.Nodes, nodes[s]) {
+			g.Hidden++
+		}
+	}
+	return g
+}
+
+// nearest picks the services to draw, outwards from the suspects, and affected ones before the others.
+func nearest(edges []telemetry.Edge, suspects []string, roles map[string]string) []string {
+	names := slices.Compact(slices.DeleteFunc(slices.Clone(suspects), func(s string) bool { return s == "" }))
+	for len(names) < maxNodes {
+		best, bestScore := "", 0
+		for _, e := range edges {
+			for _, ends := range [][2]string{{e.Caller, e.Callee}, {e.Callee, e.Caller}} {
+				score := 1
+				if slices.Contains(names, ends[1]) {
+					score++
+				}
+				if roles[ends[0]] != "" {
+					score += 2
+				}
+				if score > bestScore && !slices.Contains(names, ends[0]) {
+					best, bestScore = ends[0], score
+				}
+			}
+		}
+		if bestScore == 0 {
+			break
+		}
+		names = append(names, best)
+	}
+	return names
+}
+
+// columns puts each service to the right of its callers. An edge that closes a cycle is passed over.
+func columns(names []string, nodes map[string]*node, edges []telemetry.Edge) [][]*node {
+	seen, settled := map[string]bool{}, map[string]bool{}
+	var settle func(name string)
+	settle = func(name string) {
+		if seen[name] {
+			return
+		}
+		seen[name] = true
+		for _, e := range edges {
+			if e.Callee != name {
+				continue
+			}
+			if settle(e.Caller); settled[e.Caller] {
+				nodes[name].column = max(nodes[name].column, nodes[e.Caller].column+1)
+			}
+		}
+		settled[name] = true
+	}
+	var all [][]*node
+	for _, name := range names {
+		settle(name)
+		n := nodes[name]
+		for len(all) <= n.column {
+			all = append(all, nil)
+		}
+		all[n.column] = head(append(all[n.column], n), maxColumn)
+	}
+	return all
+}
+
+// place centres each column, and orders it by where its callers are, so that few lines cross.
+func (g *graph) place(columns [][]*node, nodes map[string]*node, edges []telemetry.Edge) {
+	rows := len(slices.MaxFunc(columns, func(a, b []*node) int { return len(a) - len(b) }))
+	g.Width, g.Height = (len(columns)-1)*columnStep+nodeWidth+4, (rows-1)*rowStep+nodeHeight+4
+	pull := func(n *node) int {
+		sum, callers := 0, 0
+		for _, e := range edges {
+			if from := nodes[e.Caller]; e.Callee == n.Name && from.column < n.column {
+				sum, callers = sum+from.Y, callers+1
+			}
+		}
+		return sum / max(callers, 1)
+	}
+	for i, column := range columns {
+		slices.SortFunc(column, func(a, b *node) int { return cmp.Or(pull(a)-pull(b), cmp.Compare(a.Name, b.Name)) })
+		for row, n := range column {
+			n.X, n.Y = 2+i*columnStep, 2+row*rowStep+(rows-len(column))*rowStep/2
+		}
+		g.Nodes = append(g.Nodes, column...)
+	}
+}
+
+func connect(from, to *node) link {
+	x1, y1, x2, y2 := from.X+nodeWidth, from.Y+nodeHeight/2, to.X-1, to.Y+nodeHeight/2
+	if to.X < from.X {
+		x1, x2 = from.X, to.X+nodeWidth+1
+	}
+	middle := (x1 + x2) / 2
+	return link{
+		Path: fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, middle, y1, middle, y2, x2, y2),
+		Text: from.Name + " calls " + to.Name, Hot: from.Role != "other" && to.Role != "other",
+	}
+}

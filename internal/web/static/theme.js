@@ -1,0 +1,13 @@
+// Runs before the first paint, so that a dark page never flashes white.
+'use strict';
+
+document.documentElement.dataset.theme = localStorage.getItem('theme') ?? '';
+
+addEventListener('click', (event) => {
+  if (!event.target.closest('#theme')) return;
+  const root = document.documentElement;
+  const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
+  const next = (root.dataset.theme || system) === 'dark' ? 'light' : 'dark';
+  root.dataset.theme = next === system ? '' : next;
+  localStorage.setItem('theme', root.dataset.theme);
+});
