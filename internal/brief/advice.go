@@ -55,7 +55,7 @@ var adviceByCause = map[Cause]advice{
 	},
 	NoisyNeighbour: {
 		"Does $ starve the services on its host?", "compare $'s CPU with that of its host", telemetry.Metrics,
-		"The same slowness in instances on other hosts.", Action{Remediate, "Restart or limit $, or move it off the shared host."},
+		"The same slowness on hosts that $ does not run on.", Action{Remediate, "Restart or limit $, or move it off the shared host."},
 	},
 	Certificate: {
 		"Which certificate of $ is refused?", "read the TLS errors around $, and the expiry date of its certificate", telemetry.Logs,

@@ -128,5 +128,5 @@ func (in *incident) unseen() []string {
 		names = append(names, in.suspects[0].name)
 	}
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || in.graph[name] != nil && in.graph[name].reports })
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || in.graph[name].reports })
 }

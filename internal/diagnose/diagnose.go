@@ -66,6 +66,11 @@ type incident struct {
 
 func examine(cfg Config, data *telemetry.Data, alerts []alert.Alert) *incident {
 	in := &incident{data: data, alerts: alerts, vocabulary: newVocabulary(cfg), graph: newGraph(data)}
+	for _, a := range alerts {
+		if a.Service != "" {
+			in.graph.service(a.Service).alerts = true
+		}
+	}
 	in.frame()
 	metrics, spans, logs := in.metricTracks(), in.spanTracks(), in.logBook()
 	tracks := slices.Concat(metrics, spans.tracks)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/agent99/agent99/internal/alert"
 )
 
 // describeSuspects computes the features of every service that has a finding.
@@ -30,7 +28,7 @@ func (in *incident) describeSuspects() {
 }
 
 func (in *incident) describeReach() {
-	total, linked, borneOut := 0.0, in.linked(), slices.ContainsFunc(in.suspects, in.alerting)
+	total, linked, borneOut := 0.0, in.linked(), slices.ContainsFunc(in.suspects, (*service).alerting)
 	for _, s := range in.suspects {
 		total += s.harm()
 	}
@@ -38,7 +36,7 @@ func (in *incident) describeReach() {
 		own := min(1, slices.Max(s.features[:fReach])+s.features[fDown])
 		s.features[fReach] = own * s.reach() / (total + notable)
 		s.features[fClear] = min(1, (slices.Max(s.features[fOrigin:fReach])+s.features[fDown])/(1.5*notable))
-		if !linked && borneOut || slices.ContainsFunc(slices.Concat(s.upstream, s.starves, []*service{s}), in.alerting) {
+		if !linked && borneOut || slices.ContainsFunc(slices.Concat(s.upstream, s.starves, []*service{s}), (*service).alerting) {
 			s.features[fAlert] = s.features[fClear]
 		}
 		if linked && len(s.callers)+len(s.callees)+len(s.latencies) == 0 && s.host == "" {
@@ -48,10 +46,8 @@ func (in *incident) describeReach() {
 	}
 }
 
-// alerting reports whether a service alerts, and the data bear the alert out.
-func (in *incident) alerting(s *service) bool {
-	return s.symptom() >= notable/2 && slices.ContainsFunc(in.alerts, func(a alert.Alert) bool { return a.Service == s.name })
-}
+// alerting reports whether the service alerts, and the data bear the alert out.
+func (s *service) alerting() bool { return s.alerts && s.symptom() >= notable/2 }
 
 // harm counts a clear symptom for much more than several faint ones.
 func (s *service) harm() float64 { return s.symptom() * s.symptom() }

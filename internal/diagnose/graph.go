@@ -13,6 +13,8 @@ type service struct {
 	name             string
 	callers, callees []*service
 	host             string
+	// alerts is true when an alert names it.
+	alerts bool
 	// reports is true when there is telemetry from the service itself, not only from its callers.
 	reports bool
 	// steady holds, by kind, a metric that was measured and did not rise.

@@ -27,6 +27,11 @@ func (in *incident) compare(t *track) {
 		return
 	}
 	f.rise = t.rise(&in.quantiles, t.index(in.onset))
+	if t.kind == up && f.subject.alerts && slices.Min(t.values) == 1 {
+		// It was down before the data begin, so there is no fall to find.
+		f.rise, f.kind, f.name = fact(2, 0), stopped, "has failed every health check ("+f.name+") since before "+clock(t.times[0])
+		return
+	}
 	if f.effect > 0 && f.onset < in.alerted {
 		f.certainty *= t.persistence(f.rise, in.alerted)
 	}

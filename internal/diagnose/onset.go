@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/agent99/agent99/internal/alert"
 )
 
 const (
@@ -55,7 +53,7 @@ func (in *incident) findOnset(tracks []*track, found []*finding) int64 {
 		if r.strength() < notable || r.onset == 0 || r.onset < in.alerted-max(latest, 3*in.step) {
 			return
 		}
-		if all = append(all, r); in.watched(f) {
+		if all = append(all, r); f.watched() {
 			alerting = append(alerting, r)
 		}
 	}
@@ -86,9 +84,8 @@ func (in *incident) findOnset(tracks []*track, found []*finding) int64 {
 }
 
 // watched reports whether a finding is a symptom of a service that alerts.
-func (in *incident) watched(f *finding) bool {
-	return (f.kind == latency || f.kind == failures || f.kind == up) &&
-		slices.ContainsFunc(in.alerts, func(a alert.Alert) bool { return a.Service == f.subject.name })
+func (f *finding) watched() bool {
+	return (f.kind == latency || f.kind == failures || f.kind == up) && f.subject.alerts
 }
 
 func (k kind) datesOnset() bool {
@@ -98,7 +95,8 @@ func (k kind) datesOnset() bool {
 // timeliness discounts a finding that began long before the incident, and so is another story, or
 // well after it, and so is a consequence.
 func (in *incident) timeliness(f *finding) float64 {
-	if f.creeping || f.onset == 0 {
+	// However long a service has been down, that explains an alert on it.
+	if f.creeping || f.onset == 0 || f.kind == stopped && f.subject.alerts {
 		return 1
 	}
 	// A finding counts for half when it is this far out.

@@ -27,7 +27,7 @@ func (t *LogTotals) Add(at time.Time, service, line string, isError bool, count 
 	if count <= 0 {
 		return
 	}
-	p := t.pattern(service, line)
+	p := t.pattern(service, uncoloured(line))
 	p.Error = p.Error || isError
 	start := floorTo(at.UnixMilli(), t.step)
 	if last := len(p.Buckets) - 1; last >= 0 && p.Buckets[last].Time == start {

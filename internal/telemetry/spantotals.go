@@ -72,9 +72,9 @@ type family struct {
 	covered, until int64
 	parentName     int32
 	// childName is that of the last child.
-	childName      int32
-	children       int32
-	childFailed    bool
+	childName   int32
+	children    int32
+	childFailed bool
 }
 
 // families links the spans, which must be in order of their start.

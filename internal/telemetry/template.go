@@ -1,7 +1,9 @@
 package telemetry
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -18,7 +20,17 @@ const (
 // Template returns what a log line shares with the others that the same statement wrote: numbers,
 // times, addresses and ids become Wildcard, and a long line is cut. HTTP status codes are kept.
 func Template(line string) string {
-	return strings.ToValidUTF8(string(appendTemplate(nil, line)), "")
+	return strings.ToValidUTF8(string(appendTemplate(nil, uncoloured(line))), "")
+}
+
+var colourCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*m`) })
+
+// uncoloured removes the codes with which loggers colour a level for a terminal.
+func uncoloured(line string) string {
+	if strings.IndexByte(line, 0x1b) < 0 {
+		return line
+	}
+	return colourCode().ReplaceAllString(line, "")
 }
 
 func appendTemplate(dst []byte, line string) []byte {
@@ -98,7 +110,7 @@ func isStatusCode(previous, word string) bool {
 // IsErrorLine reports whether a line was logged as an error or worse. The level it states decides;
 // with none, words of failure do.
 func IsErrorLine(line string) bool {
-	line = line[:min(len(line), levelWithin)]
+	line = uncoloured(line[:min(len(line), levelWithin)])
 	var previous string
 	failure := false
 	for i := 0; i < len(line); i++ {

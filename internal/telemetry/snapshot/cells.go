@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -50,7 +51,7 @@ func (t *Table) withDecimalPoint(column int, cell string) string {
 
 func spelledNumber(cell string) (float64, error) {
 	switch strings.ToLower(cell) {
-	case "-", "–", "—", "n/a", "#n/a", "na", "null", "none", "nil":
+	case "-", "–", "—", "n/a", "#n/a", "#div/0!", "#value!", "#num!", "na", "null", "none", "nil":
 		return math.NaN(), nil
 	}
 	plain, percent := strings.CutSuffix(strings.NewReplacer("−", "-", " ", "", "\u00a0", "", "\u202f", "").Replace(cell), "%")
@@ -132,10 +133,11 @@ func failed(status string) bool {
 	if status == "" {
 		return false
 	}
-	switch strings.TrimPrefix(strings.ToLower(status), "status_code_") {
-	case "ok", "unset", "success", "false", "-", "n/a", "na", "null", "none":
-		return false
+	if code, err := strconv.ParseFloat(status, 64); err == nil {
+		return code >= 500 || code > 1 && code < 100
 	}
-	code, err := strconv.ParseFloat(status, 64)
-	return err != nil || code >= 500 || code > 1 && code < 100
+	status = strings.ToLower(status)
+	return slices.ContainsFunc(failureWords, func(word string) bool { return strings.Contains(status, word) })
 }
+
+var failureWords = []string{"err", "fail", "fault", "timeout", "deadline", "unavailable", "internal", "exhausted", "aborted"}

@@ -24,7 +24,7 @@ type metricRow struct {
 
 func readMetrics(t *Table, d *telemetry.Data) error {
 	at := t.Column("time")
-	series, columns, err := metricColumns(t, at)
+	series, columns, err := metricColumns(t, at, d)
 	if err != nil {
 		return err
 	}
@@ -50,8 +50,9 @@ func readMetrics(t *Table, d *telemetry.Data) error {
 	return nil
 }
 
-func metricColumns(t *Table, timeColumn int) (series []telemetry.Series, columns []int, err error) {
+func metricColumns(t *Table, timeColumn int, d *telemetry.Data) (series []telemetry.Series, columns []int, err error) {
 	seen := map[string]bool{}
+	var misnamed []string
 	for i, name := range t.header {
 		if i == timeColumn || name == "" {
 			continue
@@ -63,13 +64,20 @@ func metricColumns(t *Table, timeColumn int) (series []telemetry.Series, columns
 		case !utf8.ValidString(name):
 			return nil, nil, fmt.Errorf("%s: column %d: %w", t.name, i+1, errNotUTF8)
 		case s.Service == "" || s.Metric == "":
-			return nil, nil, fmt.Errorf("%s: column %.80q is not named service|metric, like cart|cpu", t.name, name)
+			misnamed = append(misnamed, name)
+			continue
 		case seen[columnName(s)]:
 			return nil, nil, fmt.Errorf("%s: two columns are named %.80q; rename or remove one", t.name, name)
 		}
 		seen[columnName(s)] = true
 		s.Origin.Query = "metrics.csv, column " + name
 		series, columns = append(series, s), append(columns, i)
+	}
+	switch {
+	case len(misnamed) > 0 && len(series) == 0:
+		return nil, nil, fmt.Errorf("%s: column %.80q is not named service|metric, like cart|cpu", t.name, misnamed[0])
+	case len(misnamed) > 0:
+		d.BlindSpots = append(d.BlindSpots, fmt.Sprintf("Columns of metrics.csv that are not named service|metric were not read: %.200s.", strings.Join(misnamed, ", ")))
 	}
 	return series, columns, nil
 }

@@ -57,6 +57,22 @@ func files(g grid) []file {
 	}
 }
 
+// readFrom reads the file if it is there. One with no rows is a blind spot, as a failed export leaves it so.
+func (f file) readFrom(dir string, d *telemetry.Data) error {
+	rows := 0
+	err := ReadTable(dir, f.name, f.required, func(t *Table) error {
+		defer func() { rows = t.rows }()
+		return f.read(t, d)
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if rows == 0 {
+		d.BlindSpots = append(d.BlindSpots, f.name+" holds no rows.")
+	}
+	return err
+}
+
 // Read reads the folder's files side by side. An error names the file, the line and the fix.
 func Read(dir string) (*Snapshot, error) {
 	s, err := readAlert(dir)
@@ -67,9 +83,7 @@ func Read(dir string) (*Snapshot, error) {
 	parts := make([]telemetry.Data, len(all))
 	var group errgroup.Group
 	for i, f := range all {
-		group.Go(func() error {
-			return optional(ReadTable(dir, f.name, f.required, func(t *Table) error { return f.read(t, &parts[i]) }))
-		})
+		group.Go(func() error { return f.readFrom(dir, &parts[i]) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -77,6 +91,7 @@ func Read(dir string) (*Snapshot, error) {
 	for i := range parts {
 		s.Data.Merge(&parts[i])
 	}
+	s.respell()
 	if s.Data.Range.To.IsZero() {
 		s.Data.Range = extent(s.Data, s.Alerts[0].StartsAt)
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -37,6 +37,7 @@ type Table struct {
 	csv     *csv.Reader
 	budget  *rowBudget
 	skipped int
+	rows    int
 	header  []string
 	row     []string
 	err     error
@@ -72,14 +73,6 @@ func ReadTable(dir, name string, required []string, read func(*Table) error) err
 	return read(t)
 }
 
-// optional makes a missing file no error.
-func optional(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
 func decoded(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
@@ -95,12 +88,13 @@ func newTable(name string, r io.Reader, required []string) (*Table, error) {
 	if len(bytes.TrimSpace(head)) == 0 && err != nil {
 		return nil, nil
 	}
+	if !bytes.Contains(head, []byte("\n")) && bytes.Contains(head, []byte("\r")) {
+		// Excel's "Macintosh CSV" ends lines so.
+		return newTable(name, transform.NewReader(buffered, runes.Map(returnToNewline)), required)
+	}
 	offset, separator, ok := findHeader(head, required)
 	if !ok {
 		return nil, fmt.Errorf("%s: no header row with the columns %s", name, strings.Join(required, ", "))
-	}
-	if rest := bytes.TrimSpace(head[offset:]); !bytes.Contains(rest, []byte("\n")) && bytes.Contains(rest, []byte("\r")) {
-		return nil, fmt.Errorf("%s: lines end in a bare carriage return; save it as CSV UTF-8", name)
 	}
 	t.skipped = bytes.Count(head[:offset], []byte("\n"))
 	_, _ = buffered.Discard(offset) // It was peeked, so it is there.
@@ -119,6 +113,13 @@ func newTable(name string, r io.Reader, required []string) (*Table, error) {
 		}
 	}
 	return t, nil
+}
+
+func returnToNewline(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
 }
 
 // findHeader skips titles and comments, and returns the separator that yields the required columns.
@@ -202,6 +203,7 @@ func (t *Table) Each(visit func()) error {
 		case len(t.row) > len(t.header) && !blank(t.row[len(t.header):]):
 			return fmt.Errorf("%s line %d: %d cells under %d columns; put a cell that holds %q in quotes", t.name, t.line(), len(t.row), len(t.header), t.csv.Comma)
 		default:
+			t.rows++
 			visit()
 		}
 	}

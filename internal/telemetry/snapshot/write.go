@@ -66,6 +66,9 @@ func writeAlert(dir string, alerts []alert.Alert, d *telemetry.Data) error {
 }
 
 func writeTable(dir, name string, header []string, rows iter.Seq[[]string]) error {
+	if empty(rows) {
+		return nil
+	}
 	f, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640)
 	if err != nil {
 		return err
@@ -78,6 +81,13 @@ func writeTable(dir, name string, header []string, rows iter.Seq[[]string]) erro
 	}
 	w.Flush()
 	return errors.Join(w.Error(), f.Close())
+}
+
+func empty(rows iter.Seq[[]string]) bool {
+	for range rows {
+		return false
+	}
+	return true
 }
 
 func stamp(at time.Time) string {

@@ -1,0 +1,93 @@
+package investigate
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/agent99/agent99/internal/alert"
+	"github.com/agent99/agent99/internal/brief"
+	"github.com/agent99/agent99/internal/diagnose"
+	"github.com/agent99/agent99/internal/telemetry"
+)
+
+var now = time.Date(2026, 3, 1, 14, 0, 0, 0, time.UTC)
+
+// source shows a slow cart, and shows its CPU only to a check.
+type source struct {
+	telemetry.Source
+	gatherErr, checkErr error
+	gatherCalls, checks int
+	asked               telemetry.Query
+}
+
+func stepUp(metric string, before, after float64) telemetry.Series {
+	s := telemetry.Series{Service: "cart", Metric: metric}
+	for i := -30; i <= 0; i++ {
+		s.Times, s.Values = append(s.Times, now.Add(time.Duration(i)*time.Minute).UnixMilli()), append(s.Values, before)
+		if i > -5 {
+			s.Values[len(s.Values)-1] = after
+		}
+	}
+	return s
+}
+
+func (s *source) Gather(_ context.Context, q telemetry.Query) (*telemetry.Data, error) {
+	if s.asked = q; s.gatherErr != nil {
+		return nil, s.gatherErr
+	}
+	return &telemetry.Data{Range: q.Range, Series: []telemetry.Series{stepUp(telemetry.LatencyP99, 0.1, 2)}, Calls: make([]telemetry.Call, s.gatherCalls)}, nil
+}
+
+func (s *source) Check(_ context.Context, _ telemetry.Environment, c telemetry.Check) (*telemetry.Data, error) {
+	if c.Signal != telemetry.Metrics {
+		return nil, telemetry.ErrUnsupported
+	}
+	if s.checks++; s.checkErr != nil {
+		return nil, s.checkErr
+	}
+	return &telemetry.Data{Series: []telemetry.Series{stepUp("cpu", 0.1, 1)}}, nil
+}
+
+func run(t *testing.T, s telemetry.Source, extra *telemetry.Data) Result {
+	alerts := []alert.Alert{{Name: "Slow", Service: "cart", StartsAt: now.Add(-time.Minute)}}
+	return New(s, diagnose.DefaultConfig()).Run(t.Context(), Request{Alerts: alerts, Now: now, Extra: extra})
+}
+
+func TestRun(t *testing.T) {
+	t.Run("a check of the lead names the cause", func(t *testing.T) {
+		s := &source{gatherCalls: telemetry.GatherBudget}
+		r := run(t, s, nil)
+		require.Equal(t, brief.CPU, r.Brief.Hypotheses[0].Cause)
+		require.Len(t, r.Data.Calls, telemetry.GatherBudget+1)
+		require.Equal(t, telemetry.Query{Services: []string{"cart"}, Range: telemetry.Range{From: now.Add(-Lookback - time.Minute), To: now}}, s.asked)
+	})
+
+	t.Run("makes no call past the budget", func(t *testing.T) {
+		s := &source{gatherCalls: telemetry.CallBudget}
+		require.Equal(t, brief.SlowDependency, run(t, s, nil).Brief.Hypotheses[0].Cause)
+		require.Zero(t, s.checks)
+	})
+
+	t.Run("a failed check is a blind spot", func(t *testing.T) {
+		r := run(t, &source{checkErr: errors.New("timeout")}, nil)
+		require.Contains(t, r.Brief.BlindSpots, "The metrics of cart could not be checked: timeout.")
+		require.True(t, r.Data.Calls[0].Failed)
+	})
+
+	t.Run("a source that is down is not a healthy system", func(t *testing.T) {
+		r := run(t, &source{gatherErr: errors.New("refused password=swordfish")}, nil)
+		require.Equal(t, brief.Inconclusive, r.Brief.Verdict)
+		require.Contains(t, r.Brief.Summary, "could not be read: refused")
+		require.NotContains(t, r.Brief.Summary+r.Data.Calls[0].Result, "swordfish")
+	})
+
+	t.Run("with no source, what else is known still counts", func(t *testing.T) {
+		r := run(t, nil, &telemetry.Data{Workloads: []telemetry.Workload{{Service: "cart", Condition: telemetry.Paused}}})
+		require.Equal(t, brief.Crash, r.Brief.Hypotheses[0].Cause)
+		require.Contains(t, r.Brief.BlindSpots[0], "No telemetry source")
+	})
+}
