@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"sync"
 
 	"github.com/agent99/agent99/internal/memory"
@@ -74,23 +73,21 @@ func (x *localIndex) Nearest(ctx context.Context, to memory.Vector, radius, n in
 func (x *localIndex) catchUp(ctx context.Context) ([]storedVector, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	rows, err := x.read.QueryContext(ctx, `SELECT id, vector FROM episode_vectors WHERE id > $1 AND +embedder = $2 ORDER BY id`, x.seen, x.embedder)
-	if err != nil {
-		return nil, fmt.Errorf("load the episodes' vectors: %w", err)
-	}
-	defer rows.Close()
-	var (
-		next storedVector
-		raw  sql.RawBytes
-	)
-	for rows.Next() {
-		if err := rows.Scan(&next.id, &raw); err != nil {
-			return nil, fmt.Errorf("read an episode's vector: %w", err)
+	err := x.read.query(ctx, `SELECT id, vector FROM episode_vectors WHERE id > $1 AND +embedder = $2 ORDER BY id`, []any{x.seen, x.embedder}, func(r rows) error {
+		var (
+			next storedVector
+			raw  sql.RawBytes
+		)
+		for r.Next() {
+			if err := r.Scan(&next.id, &raw); err != nil {
+				return err
+			}
+			copy(next.vector[:], raw)
+			x.vectors, x.seen = append(x.vectors, next), next.id
 		}
-		copy(next.vector[:], raw)
-		x.vectors, x.seen = append(x.vectors, next), next.id
-	}
-	return x.vectors, rows.Err()
+		return r.Err()
+	})
+	return x.vectors, failed(err)
 }
 
 // nearestVectors returns the id and distance of the n nearest within radius, and of all that tie with the last.

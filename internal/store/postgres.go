@@ -42,7 +42,8 @@ func openPostgres(ctx context.Context, o Options) (*Store, error) {
 	}
 	db := stdlib.OpenDBFromPool(pool)
 	return &Store{
-		queries: queries{read: db, write: db, dialect: postgresDialect},
+		queries: queries{read: postgresPool{pool}, write: postgresPool{pool}, dialect: postgresDialect},
+		begin:   postgresPool{pool}.begin,
 		writer:  db, reader: db, pool: pool, release: func() error { pool.Close(); return nil },
 	}, nil
 }

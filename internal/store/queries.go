@@ -13,9 +13,27 @@ import (
 	"time"
 )
 
+// connection runs statements on one of the two databases, alone or within a transaction.
 type connection interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	// exec may put its statement off until the transaction next needs an answer, and fail only then.
+	exec(ctx context.Context, query string, args []any) error
+	// count returns how many rows the statement changed.
+	count(ctx context.Context, query string, args []any) (int64, error)
+	// query calls read with the rows.
+	query(ctx context.Context, query string, args []any, read func(rows) error) error
+}
+
+type rows interface {
+	Next() bool
+	Scan(dest ...any) error
+	Err() error
+}
+
+type transaction interface {
+	connection
+	commit(ctx context.Context) error
+	// end rolls back what is not committed.
+	end()
 }
 
 // queries holds the statements that work both alone, on a Store, and inside a Tx.
@@ -31,17 +49,20 @@ func (q queries) writing() queries {
 }
 
 func (q queries) exec(ctx context.Context, query string, args ...any) error {
-	_, err := q.count(ctx, query, args...)
-	return err
+	return failed(q.write.exec(ctx, query, storable(args)))
 }
 
 // count runs a statement and returns how many rows it changed.
 func (q queries) count(ctx context.Context, query string, args ...any) (int64, error) {
-	result, err := q.write.ExecContext(ctx, query, storable(args)...)
+	n, err := q.write.count(ctx, query, storable(args))
+	return n, failed(err)
+}
+
+func failed(err error) error {
 	if err != nil {
-		return 0, fmt.Errorf("write to the database: %w", err)
+		return fmt.Errorf("the database failed: %w", err)
 	}
-	return result.RowsAffected()
+	return nil
 }
 
 // insert runs head + VALUES rows + tail, in as few statements as is quick.
@@ -69,21 +90,19 @@ func (q queries) insert(ctx context.Context, head string, rows [][]any, tail str
 
 // list runs a query, and scans each row into the places that fields gives.
 func list[T any](ctx context.Context, q queries, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := q.read.QueryContext(ctx, query, storable(args)...)
-	if err != nil {
-		return nil, fmt.Errorf("query the database: %w", err)
-	}
-	defer rows.Close()
 	items := []T{}
-	for rows.Next() {
-		var item T
-		if err := rows.Scan(fields(&item)...); err != nil {
-			return nil, fmt.Errorf("read a row: %w", err)
+	err := q.read.query(ctx, query, storable(args), func(r rows) error {
+		for r.Next() {
+			var item T
+			if err := r.Scan(fields(&item)...); err != nil {
+				return err
+			}
+			items = append(items, item)
 		}
-		items = append(items, item)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, fmt.Errorf("query the database: %w", err)
+		return r.Err()
+	})
+	if err != nil {
+		return nil, failed(err)
 	}
 	return items, nil
 }

@@ -36,8 +36,12 @@ func openSQLite(_ context.Context, o Options) (*Store, error) {
 	writer := connectSQLite(path, 1, url.Values{"_txlock": {"immediate"}, "_pragma": {"journal_mode(WAL)", flush, "foreign_keys(1)"}})
 	reader := connectSQLite(path, 4, url.Values{"_pragma": {"query_only(1)"}})
 	return &Store{
-		queries: queries{read: reader, write: writer, dialect: sqliteDialect},
-		writer:  writer, reader: reader, release: lock.Unlock,
+		queries: queries{read: sqliteConnection{reader}, write: sqliteConnection{writer}, dialect: sqliteDialect},
+		begin: func(ctx context.Context) (transaction, error) {
+			tx, err := writer.BeginTx(ctx, nil)
+			return sqliteTx{sqliteConnection{tx}, tx}, err
+		},
+		writer: writer, reader: reader, release: lock.Unlock,
 	}, nil
 }
 
@@ -64,3 +68,41 @@ func lockFolder(dir string) (*flock.Flock, error) {
 	}
 	return lock, nil
 }
+
+type sqliteConnection struct {
+	db interface {
+		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	}
+}
+
+func (c sqliteConnection) exec(ctx context.Context, query string, args []any) error {
+	_, err := c.count(ctx, query, args)
+	return err
+}
+
+func (c sqliteConnection) count(ctx context.Context, query string, args []any) (int64, error) {
+	result, err := c.db.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (c sqliteConnection) query(ctx context.Context, query string, args []any, read func(rows) error) error {
+	r, err := c.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return read(r)
+}
+
+type sqliteTx struct {
+	sqliteConnection
+	tx *sql.Tx
+}
+
+func (t sqliteTx) commit(context.Context) error { return t.tx.Commit() }
+
+func (t sqliteTx) end() { _ = t.tx.Rollback() } // After a commit this does nothing.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -25,6 +24,7 @@ type Store struct {
 	queries
 	writer, reader *sql.DB
 	pool           *pgxpool.Pool
+	begin          func(context.Context) (transaction, error)
 	release        func() error
 	installation   string
 }
@@ -92,18 +92,15 @@ type Tx struct{ queries }
 // Write runs fn in a transaction, which commits if fn returns nil. SQLite has one writer, so fn
 // must not wait for anything outside the database, nor call Write.
 func (s *Store) Write(ctx context.Context, fn func(*Tx) error) error {
-	tx, err := s.writer.BeginTx(ctx, nil)
+	tx, err := s.begin(ctx)
 	if err != nil {
-		return fmt.Errorf("begin a transaction: %w", err)
+		return failed(err)
 	}
-	defer func() { _ = tx.Rollback() }() // After a commit this does nothing.
+	defer tx.end()
 	if err := fn(&Tx{queries{read: tx, write: tx, dialect: s.dialect}}); err != nil {
 		return err
 	}
-	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("commit: %w", err)
-	}
-	return nil
+	return failed(tx.commit(ctx))
 }
 
 // Lock holds a named lock until the transaction ends, against every replica.

@@ -170,12 +170,12 @@ func (l *baseline) park(from, to int)   { l.each(from, to, "start", "parked") }
 func (l *baseline) finish(from, to int) { l.each(from, to, "approve", "done") }
 
 // compare measures both engines, one after the other on one PostgreSQL, and reports ours over theirs.
-func compare(b *testing.B, unit string, measure func(name string, e engine) float64) {
+func compare(b *testing.B, unit string, measure func(name string, e engine, pg *programs.Postgres) float64) {
 	pg := programs.StartPostgres(b)
 	run := func(name string, start func(*testing.B, string) engine) float64 {
 		e := start(b, pg.NewDatabase(b))
 		defer e.Stop()
-		figure := measure(name, e)
+		figure := measure(name, e, pg)
 		b.ReportMetric(figure, name+"-"+unit)
 		return figure
 	}
@@ -184,20 +184,23 @@ func compare(b *testing.B, unit string, measure func(name string, e engine) floa
 }
 
 func BenchmarkThroughput(b *testing.B) {
-	compare(b, "incidents/s", func(name string, e engine) float64 {
+	compare(b, "incidents/s", func(name string, e engine, pg *programs.Postgres) float64 {
 		const warm = 200
 		e.park(0, warm)
 		e.finish(0, warm)
 		start, cpu := time.Now(), cpuSeconds(b, e.PID())
+		databaseCPU := cpuSeconds(b, pg.PID())
 		e.park(warm, warm+*incidents)
 		e.finish(warm, warm+*incidents)
+		took := time.Since(start)
+		b.ReportMetric(1000*(cpuSeconds(b, pg.PID())-databaseCPU)/float64(*incidents), name+"-postgres-cpu-ms/incident")
 		b.ReportMetric(1000*(cpuSeconds(b, e.PID())-cpu)/float64(*incidents), name+"-cpu-ms/incident")
-		return float64(*incidents) / time.Since(start).Seconds()
+		return float64(*incidents) / took.Seconds()
 	})
 }
 
 func BenchmarkParked(b *testing.B) {
-	compare(b, "MB", func(name string, e engine) float64 {
+	compare(b, "MB", func(name string, e engine, _ *programs.Postgres) float64 {
 		const idle = time.Minute
 		e.park(0, *parked)
 		b.ReportMetric(residentMB(b, e.PID()), name+"-MB-at-once")

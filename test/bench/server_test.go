@@ -144,10 +144,19 @@ func residentMB(b *testing.B, pid int) float64 {
 	return kb / 1024
 }
 
+// The CPU time includes that of its children, running or ended.
 func cpuSeconds(b *testing.B, pid int) (seconds float64) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	require.NoError(b, err)
-	for _, field := range strings.Fields(string(stat))[13:15] {
+	if err != nil {
+		return 0 // It has just ended, and counts in its parent.
+	}
+	children, _ := exec.Command("pgrep", "-P", strconv.Itoa(pid)).Output() // It fails when there are none.
+	for child := range strings.FieldsSeq(string(children)) {
+		id, err := strconv.Atoi(child)
+		require.NoError(b, err)
+		seconds += cpuSeconds(b, id)
+	}
+	for _, field := range strings.Fields(string(stat))[13:17] {
 		ticks, err := strconv.ParseFloat(field, 64)
 		require.NoError(b, err)
 		seconds += ticks / 100

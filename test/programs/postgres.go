@@ -106,3 +106,6 @@ func (pg *Postgres) exec(statement string) error {
 	_, err = conn.Exec(ctx, statement)
 	return err
 }
+
+// PID is the process id of the server's parent process.
+func (pg *Postgres) PID() int { return pg.process.PID() }
