@@ -18,7 +18,9 @@ import (
 // Decide approves or rejects the proposal with d's hash. The first decision wins; the same person
 // making the same one again, as with a double click, succeeds and changes nothing.
 func (e *Engine) Decide(ctx context.Context, id incident.ID, d incident.Decision) (*incident.Incident, error) {
+	var decided *incident.Incident
 	err := e.update(ctx, id, func(c *change) error {
+		decided = &c.Incident
 		d.At, d.Reason = c.now, secret.Mask(d.Reason)
 		if earlier := c.Decision; earlier != nil && earlier.ProposalHash == d.ProposalHash {
 			if earlier.Approved == d.Approved && earlier.By == d.By {
@@ -40,7 +42,8 @@ func (e *Engine) Decide(ctx context.Context, id incident.ID, d incident.Decision
 	if err != nil {
 		return nil, err
 	}
-	return e.Incident(ctx, id)
+	decided.Alerts, err = e.Store.Alerts(ctx, id, incident.MaxListed)
+	return decided, err
 }
 
 func (c *change) checkOpen(hash string) error {

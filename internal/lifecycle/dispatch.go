@@ -155,6 +155,8 @@ func (e *Engine) claim(l *lane, slots int) error {
 		})
 	}
 	if len(tasks) == slots {
+		// There is a backlog. A moment's wait frees several slots, which one statement can then fill.
+		sleep(ctx, 2*time.Millisecond)
 		l.expect(now)
 		return nil
 	}

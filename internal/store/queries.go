@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 // connection runs statements on one of the two databases, alone or within a transaction.
@@ -168,7 +170,8 @@ func (c jsonColumn[T]) Scan(src any) error {
 	if err := text.Scan(src); err != nil || !text.Valid {
 		return err
 	}
-	return json.Unmarshal(text.V, c.v)
+	// Reading incidents back is a sixth of the lifecycle's work with the standard decoder.
+	return fastjson.Unmarshal(text.V, c.v)
 }
 
 func newToken() string { return strings.ToLower(rand.Text()[:16]) }

@@ -52,7 +52,7 @@ func (tx *Tx) Schedule(ctx context.Context, inc incident.Summary, due map[TaskKi
 
 // Unschedule drops a task unless it is running.
 func (tx *Tx) Unschedule(ctx context.Context, id incident.ID, kind TaskKind) error {
-	return tx.exec(ctx, `DELETE FROM tasks WHERE incident_id = $1 AND kind = $2 AND owner IS NULL`, int64(id), string(kind))
+	return tx.exec(ctx, `DELETE FROM tasks WHERE incident_id = $1 AND kind = $2 AND run = ''`, int64(id), string(kind))
 }
 
 // Claim gives replica up to limit due tasks of a kind, the most severe first.
