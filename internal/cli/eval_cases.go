@@ -1,18 +1,21 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agent99/agent99/internal/eval/cases"
+	"github.com/agent99/agent99/internal/reason"
+	"github.com/agent99/agent99/internal/reason/providers"
 )
 
 func init() { evalCommands = append(evalCommands, newEvalCases) }
 
 func newEvalCases() *cobra.Command {
 	var opts cases.Options
-	var asJSON bool
+	var asJSON, withModel bool
 	cmd := &cobra.Command{
 		Use:   "cases DIR",
 		Short: "Score the diagnosis on labelled snapshots",
@@ -29,6 +32,12 @@ func newEvalCases() *cobra.Command {
 				return err
 			}
 			opts.Diagnosis = cfg.Diagnosis
+			if withModel {
+				if cfg.Model.Provider == "" {
+					return errors.New("--model needs model.provider in the config file")
+				}
+				opts.Refine = reason.Refiner{Config: cfg.Model, Provider: providers.New(cfg.Model), Diagnosis: cfg.Diagnosis}.Refine
+			}
 			report, err := cases.Run(cmd.Context(), args[0], opts)
 			if err != nil {
 				return err
@@ -40,6 +49,7 @@ func newEvalCases() *cobra.Command {
 		},
 	}
 	cmd.Flags().DurationVar(&opts.AlertDelay, "alert-delay", 0, "make every alert this much later, such as 60s")
+	cmd.Flags().BoolVar(&withModel, "model", false, "also score each brief after the configured model has worked on it, which spends tokens")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
 	return cmd
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/telemetry"
 	"github.com/agent99/agent99/internal/telemetry/snapshot"
@@ -43,6 +44,29 @@ func TestBriefReadsAsAnSREWouldSayIt(t *testing.T) {
 	require.Len(t, e.Chart.Values, 60)
 	require.Contains(t, b.Hypotheses[1].Contradicting, e.ID)
 	require.ElementsMatch(t, []string{"payment", "checkout", "web"}, b.BlastRadius)
+}
+
+func TestUnderAMinuteOfHistory(t *testing.T) {
+	series := func(service, metric string, values ...float64) telemetry.Series {
+		s := telemetry.Series{Service: service, Metric: metric, Values: values}
+		for i := range values {
+			s.Times = append(s.Times, start.UnixMilli()+int64(i)*5*second)
+		}
+		return s
+	}
+	now := start.Add(35 * time.Second)
+	b := Diagnose(DefaultConfig(), &telemetry.Data{
+		Range: telemetry.Range{From: now.Add(-30 * time.Minute), To: now},
+		Edges: []telemetry.Edge{{Caller: "checkout", Callee: "payment"}},
+		Series: []telemetry.Series{
+			series("checkout", telemetry.ErrorRatio, 0, 0, 0, 0, 0.3, 1, 1, 1),
+			series("checkout", telemetry.LatencyP99, 0.02, 0.02, 0.03, 0.02, 1, 2, 2, 2),
+			series("payment", telemetry.LatencyP99, 0.01, 0.01, 0.01, 0.01),
+			series("payment", telemetry.Up, 1, 1, 1, 1, 0, 0, 0, 0),
+		},
+	}, []alert.Alert{{Name: "HighErrorRate", Service: "checkout", StartsAt: now}})
+	require.Equal(t, brief.Likely, b.Verdict)
+	require.Equal(t, "payment is down or not answering, which hurts checkout.", b.Hypotheses[0].Statement)
 }
 
 func TestDoubt(t *testing.T) {

@@ -178,7 +178,8 @@ func (in *incident) stoppedBeside(l logged, others []logged) rise {
 		// The less the two kept step, the more a change in the mix of requests could part them.
 		r.certainty = gate(surprise, 6+40*(1-l.likeness(o.tally, r.onset)))
 		// A line that only thinned out is still being reached.
-		r.certainty *= math.Pow(1-r.after/r.before, 3)
+		lost := 1 - r.after/r.before
+		r.certainty *= lost * lost * lost
 		if r.strength() > best.strength() {
 			best = r
 		}

@@ -20,10 +20,11 @@ import (
 // writeSet makes two cases in which cart's CPU rises at the alert. The second is labelled otherwise.
 func writeSet(t *testing.T) (root string) {
 	root = t.TempDir()
-	metrics := "time,cart|cpu,web|cpu\n"
+	rows := []string{"time,cart|cpu,web|cpu"}
 	for i := range 40 {
-		metrics += fmt.Sprintf("%d,%d,%d\n", 60*i, 100+i%3+900*(i/35), 100+i%2)
+		rows = append(rows, fmt.Sprintf("%d,%d,%d", 60*i, 100+i%3+900*(i/35), 100+i%2))
 	}
+	metrics := strings.Join(rows, "\n")
 	for path, text := range map[string]string{
 		"labels.csv":   "case,root_cause_service,fault_type\na,cart,cpu\nb,db,cpu\n",
 		"a/alert.json": `{"time": 2100}`, "a/metrics.csv": metrics, "b/alert.json": `{"time": 2100}`, "b/metrics.csv": metrics,
