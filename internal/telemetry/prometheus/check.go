@@ -56,7 +56,7 @@ func (s *Source) Check(ctx context.Context, env telemetry.Environment, c telemet
 	return data, nil
 }
 
-// selecting returns matchers of which each selects series of service, and no two the same label.
+// selecting returns sets of matchers that together select the series of service, and none twice.
 func (v *view) selecting(service string) []string {
 	values := map[string][]string{}
 	for _, g := range v.groups {
@@ -68,31 +68,29 @@ func (v *view) selecting(service string) []string {
 			values[name] = append(values[name], value)
 		}
 	}
-	var matchers []string
+	var sets []string
+	notEarlier := ""
 	for _, name := range v.byService {
+		r := rule{label: name, values: values[name]}
 		if len(values) == 0 { // The survey did not meet it, so any label may name it.
-			matchers = append(matchers, matcher(name, "=", service))
-		} else if len(values[name]) > 0 {
-			matchers = append(matchers, matcher(name, "=~", anyOf(values[name]...)))
+			r.values = []string{service}
+		}
+		if len(r.values) > 0 {
+			sets = append(sets, r.matcher()+notEarlier)
+			r.exclude = true
+			notEarlier += ", " + r.matcher()
 		}
 	}
-	return matchers
+	return sets
 }
 
-// selections split a family's series of service among matchers that do not overlap.
 func (v *view) selections(f *family, service string, by []string) []selection {
 	if f.tier == serviceGraph {
 		return []selection{{f, []string{matcher("server", "=", service)}, by}}
 	}
 	var all []selection
-	var others []string
-	for _, m := range v.selecting(service) {
-		all = append(all, selection{f, append(slices.Clone(others), m), by})
-		name, rest, _ := strings.Cut(m, "=")
-		if !strings.HasPrefix(rest, "~") {
-			rest = "=" + rest
-		}
-		others = append(others, name+"!"+rest)
+	for _, matchers := range v.selecting(service) {
+		all = append(all, selection{f, []string{matchers}, by})
 	}
 	return all
 }

@@ -66,7 +66,7 @@ func (h history) served(labels string, ok, failed float64) {
 	}
 }
 
-func (h history) serve(t *testing.T) string {
+func (h history) serve(t testing.TB) string {
 	return programs.StartPrometheus(t, programs.PrometheusOptions{History: h.text.String()})
 }
 

@@ -65,11 +65,11 @@ func (v *view) narrow(d dimension) {
 		allowed, seen := []string{d.want, ""}, false
 		for _, g := range v.groups {
 			seen = seen || label(g, name) != ""
-			if d.wanted(g) {
-				allowed = append(allowed, label(g, name))
+			if value := label(g, name); !slices.Contains(allowed, value) && d.wanted(g) {
+				allowed = append(allowed, value)
 			}
 		}
-		if v.absenceDiffers(d, name) {
+		if seen && v.absenceDiffers(d, name) {
 			allowed = slices.DeleteFunc(allowed, func(value string) bool { return value == "" })
 		}
 		v.rules = append(v.rules, rule{label: name, values: allowed, seen: seen})
