@@ -75,17 +75,18 @@ func (r *rig) prometheusConfig(t testing.TB, alertmanager string) string {
 	require.NoError(t, err)
 	const steady = "\n        keep_firing_for: 10s" // Windows this short would otherwise flap.
 	rules := strings.NewReplacer("[3m]", "[5s]", "for: 1m", "for: 3s"+steady, "for: 2m", "for: 4s"+steady).Replace(string(shipped))
-	config := fmt.Sprintf(`
+	var config strings.Builder
+	fmt.Fprintf(&config, `
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
 alerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}
 scrape_configs:
 `, programs.WriteFile(t, "rules.yaml", rules), alertmanager)
 	for _, service := range services {
-		config += fmt.Sprintf("  - job_name: shop/%s\n    static_configs:\n", service.name)
+		fmt.Fprintf(&config, "  - job_name: shop/%s\n    static_configs:\n", service.name)
 		for environment, s := range r.shops {
-			config += fmt.Sprintf("      - {targets: [%q], labels: {deployment_environment_name: %s}}\n", s.addrs[service.name], environment)
+			fmt.Fprintf(&config, "      - {targets: [%q], labels: {deployment_environment_name: %s}}\n", s.addrs[service.name], environment)
 		}
 	}
-	return config
+	return config.String()
 }
