@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 
@@ -16,12 +15,12 @@ const maxPeers = 2000
 // peerSQL writes what a client or producer span says that it called: a name, or else host:port.
 func peerSQL() string {
 	const attribute = "attributes_string['%s']"
-	return fmt.Sprintf(`if(kind IN (3, 4), arrayFirst(v -> v NOT IN ('', ':0'), [
+	return fmt.Sprintf(`if(kind IN (3, 4), arrayFirst(v -> v != '' AND NOT startsWith(v, ':'), [
       %s,
-      concat(%s, ':', toString(greatest(attributes_number['server.port'], attributes_number['net.peer.port']))),
-      toString(http_host), attributes_string['rpc.service']]), '')`,
+      concat(%s, ':', toString(greatest(attributes_number['server.port'], attributes_number['net.peer.port'], toFloat64(port(toString(http_url)))))),
+      attributes_string['rpc.service']]), '')`,
 		firstOf(attribute, "service.peer.name", "peer.service", "db.system.name", "db.system", "messaging.system"),
-		firstOf(attribute, "server.address", "net.peer.name"))
+		firstOf("%s", firstOf(attribute, "server.address", "net.peer.name"), "domain(http_url)", "toString(http_host)"))
 }
 
 // directory turns what a caller says that it called into the name of a service.
@@ -53,8 +52,9 @@ func (d directory) name(peer string) string {
 	if service := d.answered[peer]; service != "" {
 		return service
 	}
-	if host, _, err := net.SplitHostPort(peer); err == nil {
-		peer = host
+	// An IPv6 host has no brackets here, so the port is what follows the last colon.
+	if i := strings.LastIndexByte(peer, ':'); i >= 0 {
+		peer = peer[:i]
 	}
 	// Only a name inside the cluster is shortened: api.stripe.com is not the service "api".
 	first, domain, _ := strings.Cut(peer, ".")

@@ -194,26 +194,42 @@ func TestDependencies(t *testing.T) {
 	require.ElementsMatch(t, shopEdges, edges)
 }
 
+// The day before, three services sent a span and a log line each, and used their name as their
+// environment, operation and line too. The third was "plain".
 func TestOutsideTextStaysText(t *testing.T) {
-	const odd = `x') OR ('1'='1 \' \\ {{.start_timestamp}} [[x]] $start_timestamp ? @a é`
+	const (
+		quotes      = `x') OR ('1'='1 {{.start_timestamp}} [[x]] $start_timestamp ? @a é`
+		backslashes = `x') OR ('1'='1 \' \\ {{.start_timestamp}} [[x]] $start_timestamp ? @a é`
+	)
 	source := sourceAt(t, signoztest.Replay(t))
-	q := telemetry.Query{Environment: telemetry.Environment{Name: odd}, Range: shop, Services: []string{odd}}
-	d, err := source.Gather(t.Context(), q)
-	require.NoError(t, err)
-	for _, call := range d.Calls {
-		require.False(t, call.Failed, call.Result)
-	}
-	require.Contains(t, d.BlindSpots, "No span in SigNoz states the environment "+odd+"; those from prod, staging were not read.")
-	require.False(t, slices.ContainsFunc(d.Series, func(s telemetry.Series) bool { return s.Service != "cart" }), "only cart states no environment")
-
-	health, err := source.Health(t.Context(), q)
-	require.NoError(t, err)
-	require.Empty(t, health)
-	for _, signal := range []telemetry.Signal{telemetry.Logs, telemetry.Metrics, telemetry.Traces} {
-		answer, err := source.Check(t.Context(), prod, telemetry.Check{Signal: signal, Service: "payment", Match: odd, Range: shop})
+	dayBefore := telemetry.Range{From: shop.From.AddDate(0, 0, -1), To: shop.To.AddDate(0, 0, -1)}
+	for name, wantHealth := range map[string]map[string]telemetry.Health{
+		quotes: {quotes: {Requests: 1, P99: 0.001}},
+		// SigNoz's builder finds no resource whose value holds a backslash, which leaves its health unknown.
+		backslashes: {},
+	} {
+		q := telemetry.Query{Environment: telemetry.Environment{Name: name}, Range: dayBefore, Services: []string{name}}
+		d, err := source.Gather(t.Context(), q)
 		require.NoError(t, err)
-		require.Zero(t, len(answer.Logs)+len(answer.Series)+len(answer.Operations))
+		for _, call := range d.Calls {
+			require.False(t, call.Failed, call.Result)
+		}
+		health, err := source.Health(t.Context(), q)
+		require.NoError(t, err)
+		require.Equal(t, wantHealth, health)
+		for signal, want := range map[telemetry.Signal]int{telemetry.Logs: 1, telemetry.Traces: 1, telemetry.Metrics: 0} {
+			answer, err := source.Check(t.Context(), q.Environment, telemetry.Check{Signal: signal, Service: name, Match: name, Range: dayBefore})
+			require.NoError(t, err)
+			require.Equal(t, want, len(answer.Logs)+len(answer.Series)+len(answer.Operations), signal)
+		}
 	}
+}
+
+func TestAnUnknownEnvironmentReadsNoOther(t *testing.T) {
+	d, err := sourceAt(t, signoztest.Replay(t)).Gather(t.Context(), telemetry.Query{Environment: telemetry.Environment{Name: "live"}, Range: shop})
+	require.NoError(t, err)
+	require.Contains(t, d.BlindSpots, "No span in SigNoz states the environment live; those from prod, staging were not read.")
+	require.False(t, slices.ContainsFunc(d.Series, func(s telemetry.Series) bool { return s.Service != "cart" }), "only cart states no environment")
 }
 
 func TestNothingIsNotHealthy(t *testing.T) {
