@@ -29,17 +29,21 @@ func runSuite(t *testing.T, backend storetest.Backend) {
 	for name, test := range suite {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := &harness{T: t, clock: clock.NewManual(time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)), config: config.Default(), board: &board{}}
-			h.config.DataDir, h.config.DatabaseURL = t.TempDir(), secret.Value(backend(t).DatabaseURL)
-			h.shop = &lifecycletest.Shop{Clock: h.clock, Edges: []telemetry.Edge{
-				{Caller: "frontend", Callee: "checkout"}, {Caller: "checkout", Callee: "payment"}, {Caller: "payment", Callee: "bank"},
-				{Caller: "frontend", Callee: "search"}, {Caller: "search", Callee: "index"}, {Caller: "index", Callee: "bank"},
-				{Caller: "frontend", Callee: "ads"},
-			}}
-			t.Cleanup(h.stop)
-			test(t, h)
+			test(t, newHarness(t, backend))
 		})
 	}
+}
+
+func newHarness(t *testing.T, backend storetest.Backend) *harness {
+	h := &harness{T: t, clock: clock.NewManual(time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)), config: config.Default(), board: &board{}}
+	h.config.DataDir, h.config.DatabaseURL = t.TempDir(), secret.Value(backend(t).DatabaseURL)
+	h.shop = &lifecycletest.Shop{Clock: h.clock, Edges: []telemetry.Edge{
+		{Caller: "frontend", Callee: "checkout"}, {Caller: "checkout", Callee: "payment"}, {Caller: "payment", Callee: "bank"},
+		{Caller: "frontend", Callee: "search"}, {Caller: "search", Callee: "index"}, {Caller: "index", Callee: "bank"},
+		{Caller: "frontend", Callee: "ads"},
+	}}
+	t.Cleanup(h.stop)
+	return h
 }
 
 func TestOnSQLite(t *testing.T) { runSuite(t, storetest.SQLite) }

@@ -46,6 +46,16 @@ func (s *Shop) Break(service string, lasting bool) {
 	s.faults[service] = &fault{since: s.Clock.Now().Add(-2 * time.Minute), lasting: lasting}
 }
 
+// Mend restarts a broken service.
+func (s *Shop) Mend(service string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.restarts[service]++
+	if f := s.faults[service]; !f.lasting {
+		f.until = s.Clock.Now()
+	}
+}
+
 // Restarts counts the effects on a service.
 func (s *Shop) Restarts(service string) int {
 	s.mu.Lock()
@@ -148,14 +158,7 @@ func (t target) Run(ctx context.Context, _ runbook.Proposal, begin func(context.
 	return nil
 }
 
-func (t target) effect() {
-	t.shop.mu.Lock()
-	defer t.shop.mu.Unlock()
-	t.shop.restarts[t.service]++
-	if f := t.shop.faults[t.service]; !f.lasting {
-		f.until = t.shop.Clock.Now()
-	}
-}
+func (t target) effect() { t.shop.Mend(t.service) }
 
 func (t target) Happened(_ context.Context, p runbook.Proposal) (runbook.Finding, error) {
 	switch {
