@@ -8,8 +8,8 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
-// Words by which log lines name a cause. A line can only choose among the kinds of cause of a
-// service that other evidence has ranked, and all but a certificate need a second sign.
+// Words by which log lines name a cause. They never change the ranking: they only choose among the
+// kinds of cause of a service that has been ranked already.
 const (
 	certificateWords = "x 509,certificate,tls handshake,ssl handshake"
 	memoryWords      = "out of memory,memory error,oom*,heap space,cannot allocate memory"
