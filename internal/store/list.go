@@ -33,7 +33,7 @@ func (f Filter) where() conditions {
 	where.add(f.State != "", "state = $%d", string(f.State))
 	where.add(f.Severity != "", "severity = $%d", string(f.Severity))
 	where.add(f.NeedsPerson, "needs_person = $%d", true)
-	where.add(f.Open, "(closed_at IS NULL) = $%d", true)
+	where.add(f.Open, "closed_at IS NULL AND $%d", true)
 	words := strings.Fields(strings.ToLower(f.Search))
 	for _, word := range words[:min(len(words), maxSearchWords)] {
 		where.add(true, `search LIKE $%d ESCAPE '\'`, "%"+likeEscaper.Replace(word)+"%")

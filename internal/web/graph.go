@@ -12,7 +12,9 @@ const (
 	// maxNodes and maxColumn keep the graph readable when hundreds of services are affected.
 	maxNodes, maxColumn   = 18, 7
 	nodeWidth, nodeHeight = 120, 30
-	columnStep, rowStep   = 156, 44
+	columnStep, rowStep   = 164, 44
+	// margin leaves room for lines that pass around a service.
+	margin = 10
 )
 
 // graph is the dependency graph laid out for SVG, with callers to the left of what they call.
@@ -27,9 +29,10 @@ type graph struct {
 type node struct {
 	Name string
 	// Role is "suspect", "affected" or "other".
-	Role   string
-	X, Y   int
-	column int
+	Role string
+	X, Y int
+	// height is the length of the longest chain of calls from here.
+	height int
 }
 
 type link struct {
@@ -70,7 +73,7 @@ func layOut(edges []telemetry.Edge, suspects, affected []string) *graph {
 	g.place(columns(names, nodes, edges), nodes, edges)
 	for _, e := range edges {
 		if from, to := nodes[e.Caller], nodes[e.Callee]; slices.Contains(g.Nodes, from) && slices.Contains(g.Nodes, to) {
-			g.Links = append(g.Links, connect(from, to))
+			g.Links = append(g.Links, g.connect(from, to))
 		}
 	}
 	for _, s := range affected {
@@ -108,7 +111,7 @@ func nearest(edges []telemetry.Edge, suspects []string, roles map[string]string)
 	return names
 }
 
-// columns puts each service to the right of its callers. An edge that closes a cycle is passed over.
+// columns puts each service just left of all that it calls. An edge that closes a cycle is passed over.
 func columns(names []string, nodes map[string]*node, edges []telemetry.Edge) [][]*node {
 	seen, settled := map[string]bool{}, map[string]bool{}
 	var settle func(name string)
@@ -118,11 +121,11 @@ func columns(names []string, nodes map[string]*node, edges []telemetry.Edge) [][
 		}
 		seen[name] = true
 		for _, e := range edges {
-			if e.Callee != name {
+			if e.Caller != name {
 				continue
 			}
-			if settle(e.Caller); settled[e.Caller] {
-				nodes[name].column = max(nodes[name].column, nodes[e.Caller].column+1)
+			if settle(e.Callee); settled[e.Callee] {
+				nodes[name].height = max(nodes[name].height, nodes[e.Callee].height+1)
 			}
 		}
 		settled[name] = true
@@ -131,22 +134,23 @@ func columns(names []string, nodes map[string]*node, edges []telemetry.Edge) [][
 	for _, name := range names {
 		settle(name)
 		n := nodes[name]
-		for len(all) <= n.column {
+		for len(all) <= n.height {
 			all = append(all, nil)
 		}
-		all[n.column] = head(append(all[n.column], n), maxColumn)
+		all[n.height] = head(append(all[n.height], n), maxColumn)
 	}
+	slices.Reverse(all)
 	return all
 }
 
 // place centres each column, and orders it by where its callers are, so that few lines cross.
 func (g *graph) place(columns [][]*node, nodes map[string]*node, edges []telemetry.Edge) {
 	rows := len(slices.MaxFunc(columns, func(a, b []*node) int { return len(a) - len(b) }))
-	g.Width, g.Height = (len(columns)-1)*columnStep+nodeWidth+4, (rows-1)*rowStep+nodeHeight+4
+	g.Width, g.Height = (len(columns)-1)*columnStep+nodeWidth+4, (rows-1)*rowStep+nodeHeight+2*margin
 	pull := func(n *node) int {
 		sum, callers := 0, 0
 		for _, e := range edges {
-			if from := nodes[e.Caller]; e.Callee == n.Name && from.column < n.column {
+			if from := nodes[e.Caller]; e.Callee == n.Name && from.height > n.height {
 				sum, callers = sum+from.Y, callers+1
 			}
 		}
@@ -155,20 +159,38 @@ func (g *graph) place(columns [][]*node, nodes map[string]*node, edges []telemet
 	for i, column := range columns {
 		slices.SortFunc(column, func(a, b *node) int { return cmp.Or(pull(a)-pull(b), cmp.Compare(a.Name, b.Name)) })
 		for row, n := range column {
-			n.X, n.Y = 2+i*columnStep, 2+row*rowStep+(rows-len(column))*rowStep/2
+			n.X, n.Y = 2+i*columnStep, margin+row*rowStep+(rows-len(column))*rowStep/2
 		}
 		g.Nodes = append(g.Nodes, column...)
 	}
 }
 
-func connect(from, to *node) link {
-	x1, y1, x2, y2 := from.X+nodeWidth, from.Y+nodeHeight/2, to.X-1, to.Y+nodeHeight/2
+// connect draws a call. A line that skips columns crosses each between its services, never behind one.
+func (g *graph) connect(from, to *node) link {
+	x, y, endX, endY := from.X+nodeWidth, from.Y+nodeHeight/2, to.X-1, to.Y+nodeHeight/2
 	if to.X < from.X {
-		x1, x2 = from.X, to.X+nodeWidth+1
+		x, endX = from.X, to.X+nodeWidth+1
 	}
-	middle := (x1 + x2) / 2
-	return link{
-		Path: fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, middle, y1, middle, y2, x2, y2),
-		Text: from.Name + " calls " + to.Name, Hot: from.Role != "other" && to.Role != "other",
+	path := fmt.Sprintf("M%d %d", x, y)
+	curveTo := func(toX, toY int) {
+		path += fmt.Sprintf("C%d %d %[1]d %[3]d %[4]d %[3]d", (x+toX)/2, y, toY, toX)
 	}
+	for left := from.X + columnStep; left < to.X; left += columnStep {
+		lane := g.clearOf(left, (y+endY)/2)
+		curveTo(left, lane)
+		x, y = left+nodeWidth, lane
+		path += fmt.Sprintf("H%d", x)
+	}
+	curveTo(endX, endY)
+	return link{Path: path, Text: from.Name + " calls " + to.Name, Hot: from.Role != "other" && to.Role != "other"}
+}
+
+// clearOf moves y off any service of the column at x, into the nearer gap.
+func (g *graph) clearOf(x, y int) int {
+	for _, n := range g.Nodes {
+		if offset := y - n.Y - nodeHeight/2; n.X == x && offset > -rowStep/2 && offset < rowStep/2 {
+			return n.Y + nodeHeight/2 + cmp.Or(cmp.Compare(offset, 0), -1)*rowStep/2
+		}
+	}
+	return y
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// overviewAlerts is how many alerts the overview shows. The rest have a tab of their own.
-	overviewAlerts = 6
+	// The overview shows a few unlike alerts from among the first. All have a tab of their own.
+	overviewAlerts, sampledAlerts = 5, 50
 	// feedLength is how many events a page opens with. The audit log has them all.
 	feedLength = 200
 )
@@ -53,7 +53,7 @@ func (c *console) view(r *http.Request, id incident.ID, tab string, alerts, even
 }
 
 func (c *console) showIncident(w http.ResponseWriter, r *http.Request, id incident.ID) error {
-	v, err := c.view(r, id, "", overviewAlerts, feedLength)
+	v, err := c.view(r, id, "", sampledAlerts, feedLength)
 	if err != nil {
 		return err
 	}
@@ -103,12 +103,28 @@ func (v *incidentView) uncited() []brief.Evidence {
 	})
 }
 
-// contenders are the hypotheses that the first screen names: two when the evidence cannot choose.
+// contenders are the hypotheses that the first screen names: two when the evidence cannot choose,
+// and none when it supports none.
 func (v *incidentView) contenders() []brief.Hypothesis {
-	if v.Brief.Verdict == brief.Ambiguous {
+	switch v.Brief.Verdict {
+	case brief.Ambiguous:
 		return head(v.Brief.Hypotheses, 2)
+	case brief.Inconclusive:
+		return nil
 	}
 	return head(v.Brief.Hypotheses, 1)
+}
+
+// unknown reads like "2 open questions and 1 blind spot".
+func (v *incidentView) unknown() string {
+	var parts []string
+	if n := len(v.Brief.OpenQuestions); n > 0 {
+		parts = append(parts, count(n, "open question"))
+	}
+	if n := len(v.Brief.BlindSpots); n > 0 {
+		parts = append(parts, count(n, "blind spot"))
+	}
+	return strings.Join(parts, " and ")
 }
 
 // escalation splits the reason from the config that may follow it.
@@ -152,12 +168,13 @@ var momentTones = map[brief.MomentKind]string{brief.Changed: "accent", brief.Beg
 
 // timeline joins what the telemetry shows with what was done about it.
 func (v *incidentView) timeline() []entry {
-	entries := []entry{{v.OpenedAt, "", "The incident opened."}, {v.BriefedAt, "", "The first brief was ready."}}
+	var entries []entry
 	if v.Brief != nil {
 		for _, m := range v.Brief.Timeline {
 			entries = append(entries, entry{m.Time, momentTones[m.Kind], m.Text})
 		}
 	}
+	entries = append(entries, entry{v.OpenedAt, "", "The incident opened."}, entry{v.BriefedAt, "", "The first brief was ready."})
 	for _, r := range tail(v.Revisions, 10) {
 		entries = append(entries, entry{r.At, "", r.Why})
 	}
@@ -177,6 +194,15 @@ func (v *incidentView) timeline() []entry {
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.At.IsZero() })
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.At.Compare(b.At) })
 	return entries
+}
+
+func (v *incidentView) alertSample() (sample []incident.Member) {
+	for _, a := range v.Alerts {
+		if !slices.ContainsFunc(sample, func(b incident.Member) bool { return a.Name == b.Name && a.Service == b.Service }) {
+			sample = append(sample, a)
+		}
+	}
+	return head(sample, overviewAlerts)
 }
 
 // alertGroup is the alerts of one service.

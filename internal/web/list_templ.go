@@ -89,7 +89,7 @@ func listPage(v listView) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = incidentGroup(v, "others", "Newest first", v.Others).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = incidentGroup(v, "others", "Recent", v.Others).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

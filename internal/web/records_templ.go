@@ -838,7 +838,7 @@ func healthPage(f frame, r health.Report) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = figure("Median time to recovery", median(s.MedianMTTRSeconds), "over "+count(s.Verified, "verified incident")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = figure("Time to recovery", median(s.MedianMTTRSeconds), "median of "+count(s.Verified, "incident")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -952,7 +952,7 @@ func healthPage(f frame, r health.Report) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = healthRow(capital(x.Sender)+": "+x.Reason, x.Detail, "Last at "+dateTime(x.LastAt)+".").Render(templ.WithChildren(ctx, templ_7745c5c3_Var45), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = healthRow(capital(x.Sender)+": "+x.Reason, sentence(x.Detail), "Last at "+dateTime(x.LastAt)+".").Render(templ.WithChildren(ctx, templ_7745c5c3_Var45), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

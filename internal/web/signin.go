@@ -44,6 +44,7 @@ func (c *console) enter(w http.ResponseWriter, r *http.Request, next string, err
 	case err == nil:
 		return redirect(w, r, local(next))
 	case errors.Is(err, auth.ErrUnknown):
+		c.Logger.WarnContext(r.Context(), "a sign-in was refused", "peer", r.RemoteAddr)
 		c.offerSignIn(w, r, status, next, unknown)
 	case errors.Is(err, auth.ErrProvider):
 		c.Logger.WarnContext(r.Context(), "a sign-in failed", "error", err)

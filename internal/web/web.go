@@ -171,7 +171,9 @@ func (c *console) fail(w http.ResponseWriter, r *http.Request, err error) {
 		}
 		c.offerSignIn(w, r, status, next, "")
 	default:
-		c.render(w, r, status, failurePage(c.frame(r, http.StatusText(status), ""), message))
+		f := c.frame(r, http.StatusText(status), "")
+		f.Still = true
+		c.render(w, r, status, failurePage(f, message))
 	}
 }
 
@@ -185,7 +187,9 @@ type frame struct {
 	// Waiting counts the incidents that need a person.
 	Waiting int
 	// Stream is the address of the events that make the page refresh itself.
-	Stream  string
+	Stream string
+	// Still is set on a page that must not be fetched again, such as the answer to a form.
+	Still   bool
 	Demo    bool
 	Version string
 }

@@ -3,7 +3,7 @@
 
 (() => {
   const $ = (selector) => document.querySelector(selector);
-  const app = $('#app');
+  const app = $('#app:not([data-still])');
   if (!app) return;
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 

@@ -9,6 +9,8 @@ function morph(live, fresh) {
   }
   if (live.hasAttribute('data-keep') || live.isEqualNode(fresh)) return;
 
+  // Folds are the reader's to open and close, but one that has just become important opens.
+  if (fresh.hasAttribute('data-leads') && !live.hasAttribute('data-leads')) live.open = true;
   for (const name of new Set([...live.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === 'open') continue;
     const value = fresh.getAttribute(name);
