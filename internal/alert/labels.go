@@ -2,6 +2,7 @@ package alert
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/agent99/agent99/internal/telemetry"
@@ -18,9 +19,16 @@ func (c Config) service(labels map[string]text) string {
 		firstOf(labels, c.ServiceLabels...),
 		firstOf(labels, "service.name", "service_name", "k8s.deployment.name", "k8s_deployment_name", "deployment", "statefulset", "daemonset"),
 	)
-	if job := labels["job"]; job == "kube-state-metrics" || job == "kubelet" || job == "cadvisor" {
+	switch job := string(labels["job"]); {
+	case job == "kube-state-metrics" || job == "kubelet" || job == "cadvisor":
 		// On alerts from these exporters, service and job name the exporter and not the workload.
 		return cmp.Or(name, firstOf(labels, "container_label_com_docker_compose_service", "container", "name"))
+	case job == "node" || hasPrefix(job, "node-exporter", "node_exporter", "blackbox", "kubernetes-"):
+		// These jobs scrape many things that have nothing to do with each other.
+		if service := firstOf(labels, "service"); !strings.Contains(service, "exporter") {
+			name = cmp.Or(name, service)
+		}
+		return cmp.Or(name, firstOf(labels, "app_kubernetes_io_name", "app", "instance"))
 	}
 	// OpenTelemetry writes job as namespace/service.
 	job := firstOf(labels, "exported_job", "service", "app.kubernetes.io/name", "app_kubernetes_io_name", "app", "job")
@@ -58,4 +66,8 @@ func firstOf(labels map[string]text, names ...string) string {
 		}
 	}
 	return ""
+}
+
+func hasPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
 }

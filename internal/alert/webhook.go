@@ -23,6 +23,9 @@ const (
 // ErrTooLarge marks a body past a limit, as against a malformed one.
 var ErrTooLarge = errors.New("too large")
 
+// ErrUnread marks a body that did not arrive whole, which is worth sending again.
+var ErrUnread = errors.New("the body did not arrive whole")
+
 // Batch is what one webhook carried.
 type Batch struct {
 	Alerts []Alert
@@ -45,7 +48,7 @@ func (c Config) Parse(sender Sender, body io.Reader) (Batch, error) {
 	raw, err := io.ReadAll(transform.NewReader(io.LimitReader(body, MaxBodyBytes+1), unicode.BOMOverride(transform.Nop)))
 	switch {
 	case err != nil:
-		return Batch{}, fmt.Errorf("read the body: %w", err)
+		return Batch{}, fmt.Errorf("%w: %w", ErrUnread, err)
 	case len(raw) > MaxBodyBytes:
 		return Batch{}, ErrBodyTooLarge
 	case len(bytes.TrimSpace(raw)) == 0:

@@ -76,6 +76,7 @@ func TestGrafanaNoData(t *testing.T) {
 
 func TestTheServiceIsTheWorkloadAndNotTheExporter(t *testing.T) {
 	require.Equal(t, "cart", one(t, `{"labels":{"job":"kube-state-metrics","service":"kube-state-metrics","container":"cart"}}`).Service)
+	require.Equal(t, "db1:9100", one(t, `{"labels":{"job":"node-exporter","service":"node-exporter","instance":"db1:9100"}}`).Service)
 	batch, err := Config{ServiceLabels: []string{"component"}}.Parse(Grafana, strings.NewReader(`{"alerts":[{"labels":{"component":"db","service":"x"}}]}`))
 	require.NoError(t, err)
 	require.Equal(t, "db", batch.Alerts[0].Service)

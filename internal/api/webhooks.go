@@ -96,9 +96,12 @@ func (s *server) ingest(w http.ResponseWriter, r *http.Request, sender alert.Sen
 
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(webhookTimeout)) // Only test recorders lack deadlines.
 	batch, err := s.Alerts.Parse(sender, r.Body)
-	if errors.Is(err, alert.ErrTooLarge) {
+	switch {
+	case errors.Is(err, alert.ErrTooLarge):
 		return Receipt{}, http.StatusRequestEntityTooLarge, err
-	} else if err != nil {
+	case errors.Is(err, alert.ErrUnread):
+		return Receipt{}, http.StatusServiceUnavailable, err
+	case err != nil:
 		return Receipt{}, http.StatusBadRequest, err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), webhookTimeout)

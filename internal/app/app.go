@@ -4,8 +4,11 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"path/filepath"
 	"sync"
@@ -19,6 +22,7 @@ import (
 	"github.com/agent99/agent99/internal/notify/cardfile"
 	"github.com/agent99/agent99/internal/notify/webhook"
 	"github.com/agent99/agent99/internal/runbook"
+	"github.com/agent99/agent99/internal/secret"
 	"github.com/agent99/agent99/internal/store"
 	"github.com/agent99/agent99/internal/telemetry"
 	"github.com/agent99/agent99/internal/web"
@@ -77,7 +81,7 @@ func Start(ctx context.Context, o Options) (*App, error) {
 }
 
 func (a *App) start(ctx context.Context) (err error) {
-	if err := a.options.Config.EnsureTokens(); err != nil {
+	if err := a.ensureTokens(ctx); err != nil {
 		return err
 	}
 	o := a.options
@@ -107,6 +111,26 @@ func (a *App) start(ctx context.Context) (err error) {
 		a.listening.Go(func() { a.Slack.Listen(ctx, a.Engine) })
 	}
 	a.Handler = sync.OnceValue(a.routes)
+	return nil
+}
+
+// ensureTokens refuses a replica that generated other tokens than the first did. Behind a balancer it
+// would refuse webhooks, and senders do not retry those.
+func (a *App) ensureTokens(ctx context.Context) error {
+	cfg := &a.options.Config
+	tokens := map[string]*secret.Value{"AGENT99_API_TOKEN": &cfg.APIToken, "AGENT99_WEBHOOK_TOKEN": &cfg.WebhookToken}
+	maps.DeleteFunc(tokens, func(_ string, token *secret.Value) bool { return *token != "" || !a.Store.Shared() })
+	if err := cfg.EnsureTokens(); err != nil {
+		return err
+	}
+	for name, token := range tokens {
+		digest := fmt.Sprintf("%x", sha256.Sum256([]byte(*token)))
+		if first, err := a.Store.Constant(ctx, name, digest); err != nil {
+			return err
+		} else if first != digest {
+			return errors.New("this database was first used with tokens from another data folder; set AGENT99_API_TOKEN and AGENT99_WEBHOOK_TOKEN, the same on every replica")
+		}
+	}
 	return nil
 }
 

@@ -132,6 +132,9 @@ func readSecretFiles(body ast.Node, dir string) error {
 			path.Value = filepath.Join(dir, path.Value)
 		}
 		value, err := ReadSecret(path.Value)
+		if err == nil && value == "" {
+			err = fmt.Errorf("%s is empty", path.Value)
+		}
 		if err != nil {
 			return fmt.Errorf("line %d: %s: %w", key.Token.Position.Line, key.Value, err)
 		}

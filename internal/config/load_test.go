@@ -68,6 +68,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"approval:\n  expiry: soon":                                `"soon" is not a duration`,
 		"verify: {min_requests: 0}":                                "no traffic never verifies",
 		"api_token: hunter2\nwebhook_token: hunter2":               "are the same",
+		"database_url_file: /dev/null":                             "is empty",
 		"api_token_file: nowhere":                                  "api_token_file",
 		"api_token: hunter2\napi_token_file: key":                  "api_token",
 		"listen: a:1\n---\nlisten: a:2":                            "several YAML documents",

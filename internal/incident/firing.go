@@ -7,14 +7,19 @@ import (
 	"time"
 
 	"github.com/agent99/agent99/internal/alert"
+	"github.com/agent99/agent99/internal/verify"
 )
 
 const (
 	// reorderSlack is how long after a resolve a notification of the same firing counts as delayed.
 	// Any later, the sender resolved it by time-out and it really is firing.
 	reorderSlack = time.Minute
-	// resolveSlack is how long a sender may take to notice a verified recovery.
-	resolveSlack = 30 * time.Minute
+	// ResolveSlack is how long a sender may take to notice a verified recovery.
+	ResolveSlack = 30 * time.Minute
+	// An escalated incident can stay open for days, and must not swallow the next outage. An alert that
+	// was quiet for flapSlack is one; so is a new start after forgottenAfter, when a resolve was lost.
+	flapSlack      = 10 * time.Minute
+	forgottenAfter = 12 * time.Hour
 	// MaxServices is how many services an incident tracks. Alerts on further ones still join it.
 	MaxServices = 1000
 )
@@ -28,38 +33,43 @@ const (
 	Restart                   // the same alert with a later start, in an incident that is still open
 	Resolve                   // it stopped firing
 	Refire                    // it had resolved, and fires again in an incident that is still open
-	Recurrence                // it fires again after its incident closed
+	Recurrence                // it fires again, and its incident is over
 )
 
-// Interpret compares a notification with what the incident has of the same alert.
+// Interpret compares a notification with what the incident has of the same alert. Its start is zero
+// if the sender gave none that can be trusted.
 func (s Summary) Interpret(known Member, a alert.Alert, now time.Time) Meaning {
-	open, later := s.ClosedAt.IsZero(), a.StartsAt.After(known.StartsAt)
+	open, dated, later := s.ClosedAt.IsZero(), !a.StartsAt.IsZero(), a.StartsAt.After(known.StartsAt)
 	switch {
 	case a.Status == alert.Resolved:
-		ofEarlierFiring := !a.EndsAt.IsZero() && a.EndsAt.Before(known.StartsAt) && a.StartsAt.Before(known.StartsAt)
+		ofEarlierFiring := dated && !a.EndsAt.IsZero() && a.EndsAt.Before(known.StartsAt) && a.StartsAt.Before(known.StartsAt)
 		if known.Status == alert.Resolved || ofEarlierFiring {
 			return Repeat
 		}
 		return Resolve
-	case known.Status == alert.Resolved && !later && now.Sub(known.ResolvedAt) < reorderSlack:
-		return Repeat
-	case open && known.Status == alert.Resolved:
-		return Refire
-	case open && later:
-		return Restart
-	case open:
-		return Repeat
-	case later || known.Status == alert.Resolved || s.Outcome == Verified && now.Sub(s.ClosedAt) > resolveSlack:
+	case known.Status == alert.Resolved:
+		switch quiet := now.Sub(known.ResolvedAt); {
+		case dated && !later && quiet < reorderSlack:
+			return Repeat
+		case open && (s.State != Escalated || quiet < flapSlack):
+			return Refire
+		}
 		return Recurrence
-	default:
+	case !later && s.Outcome == Verified && now.Sub(s.ClosedAt) > ResolveSlack:
+		return Recurrence
+	case !later:
 		return Repeat
+	case open && (s.State != Escalated || now.Sub(s.EndedAt) < forgottenAfter):
+		return Restart
+	default:
+		return Recurrence
 	}
 }
 
 // Takes reports whether a new alert may join. A verified incident still takes the stragglers that
-// started before its fix, since senders deliver minutes late.
+// started before its fix, since senders deliver minutes late, if requests can show them to be over.
 func (i *Incident) Takes(a alert.Alert) bool {
-	return i.ClosedAt.IsZero() || i.Outcome == Verified && a.StartsAt.Before(i.Remediation.FinishedAt)
+	return i.ClosedAt.IsZero() || i.Outcome == Verified && a.StartsAt.Before(i.Remediation.FinishedAt) && verify.AboutRequests(a)
 }
 
 // Open returns the incident that a starts, before a joins it.

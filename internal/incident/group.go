@@ -51,6 +51,10 @@ type Link struct {
 	Explains bool
 }
 
+// Takes reports whether an incident would take an alert that is tied to it. The alert is near in time
+// to the one it is tied to, or else on the same service.
+type Takes func(id ID, a alert.Alert, near bool) bool
+
 // Grouper decides which incidents the new alerts of one environment belong to.
 type Grouper struct {
 	graph   Graph
@@ -117,17 +121,18 @@ func (g *Grouper) Load(anchors []Anchor) {
 }
 
 // Links lists the incidents that a could join, among those that take it, best reason first and each once.
-func (g *Grouper) Links(a alert.Alert, takes func(ID, alert.Alert) bool) []Link {
+func (g *Grouper) Links(a alert.Alert, takes Takes) []Link {
 	var links []Link
 	for i, r := range g.routes(a) {
+		sameService := i == 0 && a.Service != ""
 		for _, anchor := range g.anchors[r.anchor] {
 			near := !a.StartsAt.Before(anchor.First.Add(-g.window)) && !a.StartsAt.After(anchor.Last.Add(g.window))
-			if near && !slices.ContainsFunc(links, func(l Link) bool { return l.Incident == anchor.Incident }) && takes(anchor.Incident, a) {
+			if (near || sameService) && !slices.ContainsFunc(links, func(l Link) bool { return l.Incident == anchor.Incident }) && takes(anchor.Incident, a, near) {
 				r.link.Incident = anchor.Incident
 				links = append(links, r.link)
 			}
 		}
-		if i == 0 && a.Service != "" && len(links) > 0 {
+		if sameService && len(links) > 0 {
 			break // Its service has an incident already.
 		}
 	}
@@ -147,7 +152,7 @@ func (t tie) reason(service string) string {
 
 // Order arranges alerts so that each comes after one that it is connected to, if there is any. Placing
 // them in this order gives the same incidents however the sender sorted them.
-func (g *Grouper) Order(alerts []alert.Alert, takes func(ID, alert.Alert) bool) []alert.Alert {
+func (g *Grouper) Order(alerts []alert.Alert, takes Takes) []alert.Alert {
 	waiting := map[string][]int{}
 	for i, a := range alerts {
 		for _, name := range g.own(a) {

@@ -18,7 +18,7 @@ var start = time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)
 
 // partition groups one batch, and returns the sorted names in each incident.
 func partition(edges []telemetry.Edge, alerts []alert.Alert) [][]string {
-	g, always := NewGrouper(NewGraph(edges), 10*time.Minute), func(ID, alert.Alert) bool { return true }
+	g, always := NewGrouper(NewGraph(edges), 10*time.Minute), func(_ ID, _ alert.Alert, near bool) bool { return near }
 	var incidents [][]string
 	for _, a := range g.Order(alerts, always) {
 		id := ID(len(incidents))
@@ -114,6 +114,6 @@ func TestAServiceInTheBlastRadiusJoins(t *testing.T) {
 	g := NewGrouper(Graph{}, time.Minute)
 	g.Load(inc.Affected(start))
 	for service, links := range map[string]int{"ads": 1, "batch": 1, "mail": 0} {
-		require.Len(t, g.Links(on("", service)[0], func(ID, alert.Alert) bool { return true }), links, service)
+		require.Len(t, g.Links(on("", service)[0], func(_ ID, _ alert.Alert, near bool) bool { return near }), links, service)
 	}
 }

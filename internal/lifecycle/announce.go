@@ -46,7 +46,7 @@ func (e *Engine) announce(ctx context.Context, t store.Task, n notify.Notifier) 
 	call, cancel := context.WithTimeout(ctx, announceTimeout)
 	defer cancel()
 	next, failed := n.Announce(call, notify.Announcement{
-		Incident: inc, Key: e.Key(inc.ID), Receipt: receipt, InDoubt: t.Interrupted || t.Failures > 0, Link: e.Link(inc.ID),
+		Incident: inc, Key: e.Key(inc.ID), Receipt: receipt, InDoubt: t.Interruptions > 0 || t.Failures > 0, Link: e.Link(inc.ID),
 	})
 
 	var again time.Time

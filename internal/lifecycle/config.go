@@ -55,6 +55,11 @@ func DefaultConfig() Config {
 	}
 }
 
+// reach is how long before a new alert the last one of its incident can have started.
+func (c Config) reach() time.Duration {
+	return c.Grouping.Window + c.Approval.Expiry + c.Verify.Timeout
+}
+
 // Validate names the first setting that cannot work.
 func (c Config) Validate() error {
 	switch {

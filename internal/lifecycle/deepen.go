@@ -14,9 +14,9 @@ import (
 // deepen has the model work on a brief that people can already read. Each of its calls is a
 // checkpointed step, so a resumed run pays for none twice.
 func (e *Engine) deepen(ctx context.Context, t store.Task) error {
-	if t.Failures >= maxFailures {
+	if hopeless(t) != "" {
 		return e.finish(ctx, t, func(c *change) error {
-			c.note(incident.ModelCalled, "The model's work was given up: %s", t.Error)
+			c.note(incident.ModelCalled, "The model's work was given up: %s", hopeless(t))
 			return nil
 		})
 	}

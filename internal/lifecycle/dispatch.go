@@ -20,6 +20,7 @@ const (
 	expireTask      store.TaskKind = "expire"
 	remediateTask   store.TaskKind = "remediate"
 	verifyTask      store.TaskKind = "verify"
+	watchTask       store.TaskKind = "watch"
 )
 
 const (
@@ -28,9 +29,24 @@ const (
 	// A card must follow soon after its receiver is back, but a refusal waits for a person.
 	maxBackoff     = 30 * time.Second
 	refusedBackoff = 5 * time.Minute
-	// maxFailures is how often a step of the lifecycle is tried before a person is told.
-	maxFailures = 3
+	// maxFailures is how often an investigation or a model run is tried before it is given up. An
+	// approval is worth more: patientFailures take two minutes.
+	maxFailures     = 3
+	patientFailures = 8
+	// maxInterruptions ends a crash loop whose cause is the task itself.
+	maxInterruptions = 50
 )
+
+// hopeless says why a task that only reads should be given up, or is empty.
+func hopeless(t store.Task) string {
+	switch {
+	case t.Failures >= maxFailures:
+		return t.Error
+	case t.Interruptions >= maxInterruptions:
+		return "the process kept ending while it ran"
+	}
+	return ""
+}
 
 // handler does a task and ends it with finish. After an error the task is tried again.
 type handler func(ctx context.Context, t store.Task) error

@@ -55,6 +55,7 @@ type Engine struct {
 	verifier  verify.Verifier
 	graphs    *graphs
 	webhooks  chan struct{}
+	storing   chan struct{}
 	questions chan struct{}
 	lanes     map[store.TaskKind]*lane
 	announces []store.TaskKind
@@ -79,6 +80,7 @@ func New(o Options) (*Engine, error) {
 		verifier:  verify.Verifier{Config: o.Config.Verify, Gauge: o.Source},
 		graphs:    newGraphs(o.Source, o.Clock, o.Logger),
 		webhooks:  make(chan struct{}, o.Config.Limits.Webhooks),
+		storing:   make(chan struct{}, 6),
 		questions: make(chan struct{}, 2*o.Config.Limits.ModelRuns),
 		lanes:     map[store.TaskKind]*lane{},
 	}
@@ -87,6 +89,7 @@ func New(o Options) (*Engine, error) {
 	e.addLane(expireTask, 4, e.durably(e.expire))
 	e.addLane(remediateTask, 8, e.durably(e.remediate))
 	e.addLane(verifyTask, o.Config.Limits.Investigations, e.durably(e.verify))
+	e.addLane(watchTask, 2, worker{handle: e.watch})
 	return e, nil
 }
 

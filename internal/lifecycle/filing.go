@@ -46,8 +46,17 @@ func (f *filing) join(a alert.Alert, reason string) {
 
 // apply records a notification about an alert that the incident has.
 func (f *filing) apply(ctx context.Context, s *store.Sighting, a alert.Alert, meaning incident.Meaning) error {
-	f.addressed = true
+	f.addressed = f.addressed || meaning != incident.Recurrence
 	switch meaning {
+	case incident.Recurrence:
+		if s.Status == alert.Resolved {
+			return nil
+		}
+		s.Status, s.ResolvedAt = alert.Resolved, f.now
+		f.Firing--
+		if f.resolved++; f.resolved <= namedAlerts {
+			f.note(incident.AlertResolved, "%s fires anew, and goes to another incident.", describe(a))
+		}
 	case incident.Restart:
 		s.StartsAt = a.StartsAt
 	case incident.Refire:
@@ -98,8 +107,10 @@ func (f *filing) close(ctx context.Context) error {
 		}
 	case f.Firing == 0 && f.State == incident.Escalated && f.ClosedAt.IsZero():
 		f.ClosedAt, f.concluded = f.now, true
-		f.note(incident.Closed, "Closed: every alert has resolved.")
+		f.note(incident.Closed, "Closed: none of its alerts is firing.")
 		f.announce(0)
+	case len(f.joined) > 0 && f.Outcome == incident.Verified:
+		f.schedule(watchTask, f.now)
 	case f.newPicture && f.Undecided():
 		f.schedule(investigateTask, f.nextInvestigation())
 	}

@@ -37,6 +37,8 @@ func runSuite(t *testing.T, backend storetest.Backend) {
 func newHarness(t *testing.T, backend storetest.Backend) *harness {
 	h := &harness{T: t, clock: clock.NewManual(time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)), config: config.Default(), board: &board{}}
 	h.config.DataDir, h.config.DatabaseURL = t.TempDir(), secret.Value(backend(t).DatabaseURL)
+	h.config.APIToken = "the same on every start"
+	h.config.WebhookToken = h.config.APIToken + " too"
 	h.shop = &lifecycletest.Shop{Clock: h.clock, Edges: []telemetry.Edge{
 		{Caller: "frontend", Callee: "checkout"}, {Caller: "checkout", Callee: "payment"}, {Caller: "payment", Callee: "bank"},
 		{Caller: "frontend", Callee: "search"}, {Caller: "search", Callee: "index"}, {Caller: "index", Callee: "bank"},

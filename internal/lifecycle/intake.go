@@ -30,14 +30,21 @@ func (e *Engine) Ingest(ctx context.Context, alerts []alert.Alert) ([]incident.I
 	now := e.Clock.Now()
 	places := map[string][]alert.Alert{}
 	for _, a := range alerts {
-		if a.StartsAt.IsZero() || a.StartsAt.After(now.Add(maxSkew)) {
-			a.StartsAt = now
+		if a.StartsAt.After(now.Add(maxSkew)) {
+			a.StartsAt = time.Time{}
 		}
 		place := alert.Place(a.Environment)
 		places[place] = append(places[place], a)
 	}
 	graphs := e.graphsOf(ctx, places)
 
+	// Webhooks of one environment wait for each other, and must not hold every connection while they do.
+	select {
+	case e.storing <- struct{}{}:
+		defer func() { <-e.storing }()
+	case <-ctx.Done():
+		return nil, ErrBusy
+	}
 	var changes []*filing
 	err := e.Store.Write(ctx, func(tx *store.Tx) error {
 		// Sorted, so that two replicas take the same locks in the same order.
@@ -137,10 +144,13 @@ func (in *intake) applyKnown(ctx context.Context, alerts []alert.Alert) ([]alert
 		if _, duplicate := in.previous[identities[i]]; duplicate {
 			continue
 		}
-		s := sightings[identities[i]]
+		s, dated := sightings[identities[i]], a
+		if a.StartsAt.IsZero() {
+			dated.StartsAt = in.now
+		}
 		if s == nil {
 			if a.Status == alert.Firing {
-				fresh, in.previous[identities[i]] = append(fresh, a), 0
+				fresh, in.previous[identities[i]] = append(fresh, dated), 0
 			}
 			continue
 		}
@@ -148,9 +158,11 @@ func (in *intake) applyKnown(ctx context.Context, alerts []alert.Alert) ([]alert
 		if err != nil {
 			return nil, err
 		}
-		if meaning := f.Interpret(s.Member, a, in.now); meaning == incident.Recurrence {
-			fresh, in.previous[identities[i]] = append(fresh, a), s.Incident
-		} else if err := f.apply(ctx, s, a, meaning); err != nil {
+		meaning := f.Interpret(s.Member, a, in.now)
+		if meaning == incident.Recurrence {
+			fresh, in.previous[identities[i]] = append(fresh, dated), s.Incident
+		}
+		if err := f.apply(ctx, s, dated, meaning); err != nil {
 			return nil, err
 		}
 	}
@@ -163,7 +175,7 @@ func (in *intake) group(ctx context.Context, fresh []alert.Alert, graph incident
 	in.grouper = grouper
 	byStart := func(a, b alert.Alert) int { return a.StartsAt.Compare(b.StartsAt) }
 	anchors, err := in.tx.Anchors(ctx, in.place, grouper.Wants(fresh),
-		slices.MinFunc(fresh, byStart).StartsAt.Add(-window), slices.MaxFunc(fresh, byStart).StartsAt.Add(window))
+		slices.MinFunc(fresh, byStart).StartsAt.Add(-in.engine.Config.reach()), slices.MaxFunc(fresh, byStart).StartsAt.Add(window))
 	if err != nil {
 		return err
 	}
@@ -174,9 +186,15 @@ func (in *intake) group(ctx context.Context, fresh []alert.Alert, graph incident
 	}
 	grouper.Load(anchors)
 
-	takes := func(id incident.ID, a alert.Alert) bool {
-		f := in.filings[id]
-		return f.ClosedAt.IsZero() || in.previous[a.Identity()] == 0 && f.Takes(a)
+	takes := func(id incident.ID, a alert.Alert, near bool) bool {
+		switch f, previous := in.filings[id], in.previous[a.Identity()]; {
+		case !near: // One service gets one proposal at a time, however late its next alert.
+			return !f.State.Ended()
+		case previous != 0:
+			return previous != id && f.ClosedAt.IsZero()
+		default:
+			return f.Takes(a)
+		}
 	}
 	for _, a := range grouper.Order(fresh, takes) {
 		f, reason, err := in.choose(ctx, a, grouper.Links(a, takes))

@@ -43,6 +43,56 @@ func init() {
 		require.Equal(t, inc.Version, after.Version)
 	}
 
+	suite["a late alert on the same service joins the incident that is being worked"] = func(t *testing.T, h *harness) {
+		inc := h.park("payment")
+		h.pass(20 * time.Minute)
+		critical := h.firing("payment")
+		critical.Fingerprint = "the critical tier"
+		require.Equal(t, []incident.ID{inc.ID}, h.send(critical))
+	}
+
+	suite["a forgotten escalation does not swallow the next outage"] = func(t *testing.T, h *harness) {
+		lost, chronic := h.park("payment"), h.park("ads")
+		brief := h.firing("ads")
+		brief.Fingerprint = "another"
+		h.send(brief)
+		h.send(h.resolved(brief))
+		h.pass(7 * 24 * time.Hour)
+
+		require.Equal(t, lost.ID, h.get(h.send(h.firing("payment"))[0]).RecurrenceOf)
+		require.NotZero(t, h.get(lost.ID).ClosedAt)
+		h.pass(time.Hour)
+		brief.StartsAt = h.clock.Now()
+		require.Equal(t, chronic.ID, h.get(h.send(brief)[0]).RecurrenceOf)
+	}
+
+	suite["a straggler that requests cannot show gets its own incident"] = func(t *testing.T, h *harness) {
+		disk := h.firing("bank")
+		disk.Name, disk.StartsAt = "DiskFull", disk.StartsAt.Add(-time.Second)
+		inc := h.fix(h.park("payment"))
+		require.Equal(t, []incident.ID{inc.ID + 1}, h.send(disk))
+	}
+
+	suite["a repeat with no start time is a repeat"] = func(t *testing.T, h *harness) {
+		inc, undated := h.fix(h.park("payment")), h.firing("payment")
+		undated.StartsAt = time.Time{}
+		require.Equal(t, []incident.ID{inc.ID}, h.send(undated))
+	}
+
+	suite["a source that was down for a moment is asked again"] = func(t *testing.T, h *harness) {
+		back := h.clock.Now().Add(20 * time.Second)
+		h.shop.Down = func(context.Context) error {
+			if h.clock.Now().Before(back) {
+				return errors.New("connection refused")
+			}
+			return nil
+		}
+		id := h.send(h.firing("payment"))[0]
+		h.shop.Break("payment", false)
+		h.pass(time.Minute)
+		require.Equal(t, incident.AwaitingApproval, h.get(id).State)
+	}
+
 	suite["a resolve with no firing opens nothing"] = func(t *testing.T, h *harness) {
 		require.Empty(t, h.send(h.resolved(h.firing("payment"))))
 	}

@@ -22,6 +22,8 @@ const (
 	gatherTimeout = time.Minute
 	// changeLookback reaches further back than the telemetry, as a leak can follow its deploy by an hour.
 	changeLookback = 2 * time.Hour
+
+	wentBlind = "Later alerts could not be investigated: no telemetry could be read."
 )
 
 // investigation is the checkpointed result of gathering, diagnosing, recalling and planning.
@@ -37,12 +39,12 @@ func (e *Engine) investigate(ctx context.Context, t store.Task) error {
 	if err != nil {
 		return err
 	}
-	if t.Failures >= maxFailures || !inc.Undecided() {
+	if hopeless(t) != "" || !inc.Undecided() {
 		return e.finish(ctx, t, func(c *change) error {
 			if c.State != incident.Intake {
 				return nil
 			}
-			return c.end(ctx, incident.NoRunbook, "The investigation kept failing: "+t.Error)
+			return c.end(ctx, incident.NoRunbook, "The investigation kept failing: "+hopeless(t))
 		})
 	}
 	started := time.Now()
@@ -68,7 +70,9 @@ func (e *Engine) gather(ctx context.Context, inc *incident.Incident) (investigat
 	if found.Blind && inc.Brief != nil && len(inc.Brief.Evidence) > len(result.Brief.Evidence) {
 		// A source that has gone down since is no reason to forget what it showed.
 		found.findings = findings{Brief: *inc.Brief, Prefer: inc.Prefer, Avoid: inc.Avoid}
-		found.Brief.Notes = append(slices.Clone(found.Brief.Notes), "Later alerts could not be investigated: no telemetry could be read.")
+		if !slices.Contains(found.Brief.Notes, wentBlind) {
+			found.Brief.Notes = append(slices.Clone(found.Brief.Notes), wentBlind)
+		}
 	} else {
 		found.findings = e.recall(ctx, inc.ID, result.Brief, alerts)
 		if inc.Brief != nil {
@@ -117,14 +121,16 @@ func (c *change) takeInvestigation(ctx context.Context, result investigation) er
 	}
 	c.Investigations, c.InvestigatedAt = c.Investigations+1, c.now
 	c.noteCalls(result.Calls)
-	if err := c.adopt(ctx, result.findings, "More alerts joined."); err != nil {
+	if err := c.adopt(ctx, result.findings, "It was investigated again."); err != nil {
 		return err
 	}
 	if err := c.tx.SaveAnchors(ctx, alert.Place(c.Environment), c.Affected(c.now), c.now); err != nil {
 		return err
 	}
-	if _, again := c.due[investigateTask]; again {
-		// Alerts that joined during this run asked for another before its time was known.
+	// Alerts that joined during this run asked for another before its time was known, and a source that
+	// did not answer may in a moment.
+	unanswered := result.Blind && slices.ContainsFunc(result.Calls, func(call telemetry.Call) bool { return call.Failed })
+	if _, again := c.due[investigateTask]; again || unanswered && c.Investigations < len(restAfter) && c.Undecided() {
 		c.due[investigateTask] = c.nextInvestigation()
 	}
 	if c.engine.Agent.HasModel() && !result.Blind && c.Undecided() {

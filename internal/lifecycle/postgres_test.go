@@ -9,11 +9,21 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/agent99/agent99/internal/app"
 	"github.com/agent99/agent99/internal/store/storetest"
 	"github.com/agent99/agent99/test/programs"
 )
 
 func TestRealOnPostgres(t *testing.T) { runSuite(t, storetest.Postgres(t)) }
+
+func TestRealReplicasMayNotEachGenerateTheirTokens(t *testing.T) {
+	h := newHarness(t, storetest.Postgres(t))
+	h.config.WebhookToken = ""
+	h.app()
+	h.config.DataDir = t.TempDir()
+	_, err := app.Start(t.Context(), app.Options{Config: h.config})
+	require.ErrorContains(t, err, "the same on every replica")
+}
 
 func TestRealStoredDataOpensWholeAndFinishesOnPostgres(t *testing.T) {
 	fixtures{

@@ -47,14 +47,14 @@ func (e *Engine) remediate(ctx context.Context, t store.Task) error {
 		return err
 	case errors.Is(err, errHeldBack) && r.limit.reason != "" && !r.limit.passing:
 		outcome, why = incident.NotRun, "The runbook was not run: "+r.limit.reason+"."
-	case errors.Is(err, errHeldBack):
+	case errors.Is(err, errHeldBack) || errors.Is(err, errOutOfTouch):
 		return e.finish(ctx, t, func(c *change) error {
 			if c.State == incident.Remediate {
 				c.schedule(remediateTask, c.now.Add(busyWait))
 			}
 			return nil
 		})
-	case err != nil && t.Failures < maxFailures:
+	case err != nil && t.Failures < patientFailures:
 		return err
 	case err != nil && r.begun:
 		outcome, why = incident.Uncertain, fmt.Sprintf("The runbook may or may not have run, and will not be repeated: %v. Check %s.", err, r.proposal.Target)
@@ -87,7 +87,7 @@ func (r *run) try(ctx context.Context) (outcome incident.Outcome, why string, er
 	case err != nil:
 	case p.Params.DryRun || r.engine.Config.Remediation.DryRun:
 		return incident.NotRun, "This is a dry run (remediation.dry_run), so nothing was changed.", nil
-	case r.task.Failures >= maxFailures:
+	case r.task.Failures >= patientFailures:
 		return incident.NotRun, fmt.Sprintf("The runbook could not be run in %d tries: %s.", r.task.Failures, r.task.Error), nil
 	default:
 		err = target.Run(ctx, p, r.begin)
@@ -158,7 +158,7 @@ func (r *run) record(ctx context.Context, c *change, outcome incident.Outcome, w
 	}
 	c.Remediation.FinishedAt = c.now
 	c.note(incident.RunFinished, "Done: %s.", r.proposal.Action)
-	return c.startVerification()
+	return c.startVerification(ctx)
 }
 
 // limit is a reason not to touch a target now. A passing one ends when another remediation does.

@@ -37,6 +37,7 @@ func init() {
 		require.NoError(t, err)
 		require.Equal(t, 1, stats.LeadRight)
 		require.InDelta(t, 100, stats.MedianMTTRSeconds, 0)
+		h.pass(time.Hour)
 		next, err := h.app().Engine.Settle(t.Context())
 		require.NoError(t, err)
 		require.Zero(t, next, "no task is left behind")
@@ -60,6 +61,26 @@ func init() {
 		h.send(h.resolved(disk))
 		h.pass(time.Minute)
 		require.Equal(t, incident.Verified, h.get(inc.ID).Outcome)
+	}
+
+	suite["a relapse opens a recurrence though no alert is sent"] = func(t *testing.T, h *harness) {
+		inc := h.fix(h.park("payment"))
+		h.shop.Break("payment", false)
+		h.pass(4 * time.Minute)
+		require.Equal(t, inc.ID, h.get(inc.ID+1).RecurrenceOf)
+		require.True(t, h.get(inc.ID+1).NeedsPerson())
+	}
+
+	suite["a blip at the target does not spend the approval"] = func(t *testing.T, h *harness) {
+		back := h.clock.Now().Add(time.Minute)
+		h.shop.Restart = func(ctx context.Context, begin begin, effect func()) error {
+			if h.clock.Now().Before(back) {
+				return errCut
+			}
+			defer effect()
+			return begin(ctx)
+		}
+		require.Equal(t, incident.Verified, h.fix(h.park("payment")).Outcome)
 	}
 
 	suite["a proposal expires"] = func(t *testing.T, h *harness) {

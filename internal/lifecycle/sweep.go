@@ -48,7 +48,7 @@ func (e *Engine) sweep(ctx context.Context) error {
 func (e *Engine) prune(ctx context.Context) error {
 	now := e.Clock.Now()
 	return errors.Join(
-		e.Store.Prune(ctx, now.Add(-e.Config.Retention), now.Add(-e.Config.Grouping.Window-time.Hour)),
+		e.Store.Prune(ctx, now.Add(-e.Config.Retention), now.Add(-e.Config.reach()-time.Hour)),
 		e.workflows.prune(time.Now().Add(-min(24*time.Hour, e.Config.Retention))),
 	)
 }

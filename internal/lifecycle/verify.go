@@ -12,25 +12,48 @@ import (
 )
 
 const (
-	windowTimeout = 30 * time.Second
+	windowTimeout    = 30 * time.Second
+	maxWindowsAtOnce = 100
 	// alertLag is how long before its first alert a fault is taken to have begun when no onset was found.
 	alertLag = 5 * time.Minute
 )
 
-func (c *change) startVerification() error {
+func (c *change) startVerification(ctx context.Context) error {
 	onset := c.Brief.Onset
 	if onset.IsZero() {
-		onset = c.OpenedAt.Add(-alertLag)
+		first, err := c.tx.Alerts(ctx, c.ID, 1)
+		if err != nil {
+			return err
+		}
+		onset = first[0].StartsAt.Add(-alertLag)
 	}
 	progress := c.engine.verifier.Start(onset, c.Remediation.StartedAt, c.Remediation.FinishedAt)
+	if c.RecurrenceOf != 0 {
+		// The minutes before a recurrence may hold the outage before it.
+		earlier, err := c.tx.Incident(ctx, c.RecurrenceOf, 0)
+		if err != nil {
+			return err
+		}
+		if earlier.Verification != nil && earlier.EndedAt.After(progress.Before.From) {
+			progress.Before = earlier.Verification.Before
+		}
+	}
 	c.Verification = &progress
 	c.schedule(verifyTask, progress.Next)
 	c.announce(0)
 	return c.Move(incident.Verify)
 }
 
-// verify judges every window that has come due. They lie in the past, so a run that was down for a
-// while reaches the same verdict as one that was not.
+func (e *Engine) subjectOf(ctx context.Context, inc *incident.Incident) (s verify.Subject, err error) {
+	s = verify.Subject{Environment: inc.Environment, Services: inc.Services, Now: e.Clock.Now()}
+	if !slices.Contains(inc.Services, inc.Proposal.Service) {
+		s.Services = append([]string{inc.Proposal.Service}, inc.Services...)
+	}
+	s.Firing, err = e.Store.DistinctAlerts(ctx, inc.ID, true)
+	return s, err
+}
+
+// verify judges the windows that have come due.
 func (e *Engine) verify(ctx context.Context, t store.Task) error {
 	inc, err := e.Store.Incident(ctx, t.Incident, 0)
 	if err != nil {
@@ -39,20 +62,18 @@ func (e *Engine) verify(ctx context.Context, t store.Task) error {
 	if inc.State != incident.Verify {
 		return e.finish(ctx, t, nothing)
 	}
-	subject := verify.Subject{Environment: inc.Environment, Services: inc.Services}
-	if !slices.Contains(inc.Services, inc.Proposal.Service) {
-		subject.Services = append([]string{inc.Proposal.Service}, inc.Services...)
-	}
-	if subject.Firing, err = e.Store.DistinctAlerts(ctx, inc.ID, true); err != nil {
+	subject, err := e.subjectOf(ctx, inc)
+	if err != nil {
 		return err
 	}
-
 	progress, result := *inc.Verification, verify.Pending
 	var windows []verify.Window
-	for result == verify.Pending && !progress.Next.After(e.Clock.Now()) && len(windows) < progress.Needed {
+	for result == verify.Pending && !progress.Next.After(e.Clock.Now()) && len(windows) < maxWindowsAtOnce {
 		check, cancel := context.WithTimeout(ctx, windowTimeout)
-		progress, result = e.verifier.Check(check, progress, subject)
-		cancel()
+		progress, result, err = e.verifier.Check(check, progress, subject)
+		if cancel(); err != nil && t.Failures < patientFailures {
+			return err
+		}
 		windows = append(windows, progress.Windows[len(progress.Windows)-1])
 	}
 	if ctx.Err() != nil {
@@ -83,6 +104,9 @@ func (c *change) takeWindows(ctx context.Context, progress verify.Progress, resu
 	last, cfg := windows[len(windows)-1].Text, c.engine.Config.Verify
 	switch result {
 	case verify.Recovered:
+		if c.Firing > 0 {
+			c.schedule(watchTask, c.now.Add(watchInterval))
+		}
 		return c.end(ctx, incident.Verified, fmt.Sprintf("Recovery verified by %d green windows in a row, %s after the first alert arrived.",
 			progress.Needed, spoken(c.now.Sub(c.OpenedAt))))
 	case verify.NotRecovered:

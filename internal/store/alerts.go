@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/agent99/agent99/internal/alert"
@@ -37,7 +38,7 @@ func (tx *Tx) UpdateSighting(ctx context.Context, s *Sighting) error {
 func (tx *Tx) AddAlerts(ctx context.Context, id incident.ID, members []incident.Member) error {
 	rows := make([][]any, len(members))
 	for i, m := range members {
-		rows[i] = []any{int64(id), m.Identity(), m.Service + " " + m.Name, m.Status == alert.Firing, asJSON(m)}
+		rows[i] = []any{int64(id), m.Identity(), fmt.Sprint(m.NoData, " ", m.Service, " ", m.Name), m.Status == alert.Firing, asJSON(m)}
 	}
 	return tx.insert(ctx, `INSERT INTO alerts (incident_id, identity, symptom, firing, body)`, rows, "")
 }

@@ -40,11 +40,19 @@ func openPostgres(ctx context.Context, o Options) (*Store, error) {
 		pool.Close()
 		return nil, fmt.Errorf("connect to PostgreSQL: %w", err)
 	}
+	spare := cfg.Copy()
+	spare.MinConns, spare.MaxConns = 0, 1
+	pulse, err := pgxpool.NewWithConfig(ctx, spare)
+	if err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("connect to PostgreSQL: %w", err)
+	}
 	db := stdlib.OpenDBFromPool(pool)
 	return &Store{
 		queries: queries{read: postgresPool{pool}, write: postgresPool{pool}, dialect: postgresDialect},
 		begin:   postgresPool{pool}.begin,
-		writer:  db, reader: db, pool: pool, release: func() error { pool.Close(); return nil },
+		writer:  db, reader: db, pool: pool, release: func() error { pool.Close(); pulse.Close(); return nil },
+		pulse: queries{read: postgresPool{pulse}, write: postgresPool{pulse}, dialect: postgresDialect},
 	}, nil
 }
 

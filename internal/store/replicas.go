@@ -2,9 +2,9 @@ package store
 
 import "context"
 
-// Beat records that replica is alive.
+// Beat records that replica is alive. It is for a shared store only.
 func (s *Store) Beat(ctx context.Context, replica string) error {
-	return s.exec(ctx, `INSERT INTO replicas (name, seen_at) VALUES ($1, `+s.dialect.now+`)
+	return s.pulse.exec(ctx, `INSERT INTO replicas (name, seen_at) VALUES ($1, `+s.dialect.now+`)
 		ON CONFLICT (name) DO UPDATE SET seen_at = excluded.seen_at`, replica)
 }
 

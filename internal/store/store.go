@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -24,9 +25,11 @@ type Store struct {
 	queries
 	writer, reader *sql.DB
 	pool           *pgxpool.Pool
-	begin          func(context.Context) (transaction, error)
-	release        func() error
-	installation   string
+	// pulse has a connection of its own, so that a busy replica is never taken for a dead one.
+	pulse        queries
+	begin        func(context.Context) (transaction, error)
+	release      func() error
+	installation string
 }
 
 // Open connects, and migrates the database to the current format.
@@ -70,7 +73,7 @@ func (s *Store) Installation() string { return s.installation }
 
 // Ping fails if the database does not answer.
 func (s *Store) Ping(ctx context.Context) error {
-	_, err := scalar[int](ctx, s.queries, `SELECT count(*) FROM constants`)
+	_, err := scalar[int](ctx, cmp.Or(s.pulse, s.queries), `SELECT count(*) FROM constants`)
 	return err
 }
 

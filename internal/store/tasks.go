@@ -25,14 +25,14 @@ type Task struct {
 	// Run is new each time the task starts and survives a takeover. Lease is new for each holder.
 	Run   string `json:"-"`
 	Lease string `json:"-"`
-	// Interrupted is set when an earlier holder was cut short.
-	Interrupted bool `json:"-"`
+	// Interruptions counts the earlier holders that were cut short.
+	Interruptions int `json:"-"`
 }
 
-const taskColumns = `incident_id, kind, due_at, failures, error, run, lease, interrupted`
+const taskColumns = `incident_id, kind, due_at, failures, error, run, lease, interruptions`
 
 func taskFields(t *Task) []any {
-	return []any{&t.Incident, &t.Kind, millis{&t.Due}, &t.Failures, &t.Error, &t.Run, &t.Lease, &t.Interrupted}
+	return []any{&t.Incident, &t.Kind, millis{&t.Due}, &t.Failures, &t.Error, &t.Run, &t.Lease, &t.Interruptions}
 }
 
 // priorities lets both databases walk the index of waiting tasks in order, skipping what is not yet due.
@@ -101,10 +101,10 @@ func (tx *Tx) Finish(ctx context.Context, t Task) (again time.Time, err error) {
 	return again, lostUnless(found, err)
 }
 
-// Release hands a held task back, with its Due, Failures, Error and Interrupted as given.
+// Release hands a held task back, with its Due, Failures, Error and Interruptions as given.
 func (q queries) Release(ctx context.Context, t Task) error {
-	n, err := q.count(ctx, `UPDATE tasks SET owner = NULL, run = '', lease = '', due_at = $4, failures = $5, error = $6, interrupted = $7`+heldTask,
-		t.held(t.Due, t.Failures, t.Error, t.Interrupted)...)
+	n, err := q.count(ctx, `UPDATE tasks SET owner = NULL, run = '', lease = '', due_at = $4, failures = $5, error = $6, interruptions = $7`+heldTask,
+		t.held(t.Due, t.Failures, t.Error, t.Interruptions)...)
 	return lostUnless(n == 1, err)
 }
 
@@ -112,7 +112,7 @@ func (q queries) Release(ctx context.Context, t Task) error {
 // must be unchanged too, so that only one of several replicas succeeds.
 func (q queries) Seize(ctx context.Context, replica string, t Task) (Task, error) {
 	seized, found, err := first(ctx, q.writing(), taskFields, `
-		UPDATE tasks SET owner = $5, lease = $6, leased_at = `+q.dialect.now+`, interrupted = TRUE
+		UPDATE tasks SET owner = $5, lease = $6, leased_at = `+q.dialect.now+`, interruptions = interruptions + 1
 		WHERE incident_id = $1 AND kind = $2 AND $3 IN ('', lease) AND run = $4 RETURNING `+taskColumns,
 		t.held(t.Run, replica, newToken())...)
 	return seized, lostUnless(found, err)

@@ -3,11 +3,9 @@ package verify
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
@@ -74,39 +72,6 @@ func (v Verifier) failing(before, during telemetry.Health) bool {
 
 func slow(before, during telemetry.Health) bool {
 	return before.P99 > 0 && during.P99 > 1.5*before.P99+latencySlack
-}
-
-// Words in an alert's name that say what it watches.
-var (
-	aboutRequests = []string{
-		"error", "5xx", "fail", "success", "availab", "latency", "slow", "duration", "timeout", "responsetime", "apdex",
-		"p50", "p90", "p95", "p99", "slo", "burn", "down", "unreachable", "missing",
-	}
-	aboutOtherThings = []string{"disk", "filesystem", "volume", "inode", "cert", "expir", "queue", "backlog", "backup", "replica", "job", "log"}
-)
-
-// shows reports whether green windows prove that the condition of a is over: the alert is about
-// requests, its service is among the green, and the fault did show in the requests of the incident's services.
-func (v Verifier) shows(p Progress, green []string, a alert.Alert) bool {
-	name := strings.ToLower(a.Name)
-	if a.Service != "" {
-		name = strings.ReplaceAll(name, strings.ToLower(a.Service), "")
-	}
-	name = strings.NewReplacer("_", "", "-", "", " ", "").Replace(name)
-	mentions := func(words []string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
-	}
-	if a.NoData || !mentions(aboutRequests) || mentions(aboutOtherThings) {
-		return false
-	}
-	if a.Service != "" && !slices.Contains(green, a.Service) {
-		return false
-	}
-	return slices.ContainsFunc(p.Services, func(service string) bool {
-		before, during := p.Baseline[service], p.During[service]
-		silent := during.Requests < trafficFloor*v.expected(p, service)*p.Ill.To.Sub(p.Ill.From).Seconds()/v.Config.Window.Seconds()
-		return silent || v.failing(before, during) || slow(before, during)
-	})
 }
 
 func figures(h telemetry.Health) string {

@@ -15,6 +15,8 @@ import (
 const (
 	baselineLength = 10 * time.Minute
 	keptWindows    = 30
+	// overdue is how late a window is read before it no longer speaks for the present.
+	overdue = time.Minute
 )
 
 // Result is where a verification stands.
@@ -24,8 +26,8 @@ type Result int
 const (
 	Pending      Result = iota
 	Recovered           // enough green windows in a row
-	NotRecovered        // time ran out, and the telemetry or an alert still shows the fault
-	CannotTell          // time ran out with nothing to judge by
+	NotRecovered        // time ran out, and the telemetry still shows the fault
+	CannotTell          // time ran out with nothing to judge by, or waiting for an alert to resolve
 )
 
 // Gauge is the part of a telemetry source that verification reads.
@@ -67,19 +69,32 @@ type Subject struct {
 	Services    []string
 	// Firing are the incident's alerts that have not resolved.
 	Firing []alert.Alert
+	Now    time.Time
 }
 
-// Check judges the next window. It must not be called before p.Next.
-func (v Verifier) Check(ctx context.Context, p Progress, s Subject) (Progress, Result) {
+// Look judges one window that starts at from, and says why its data could not be read, if it could not.
+func (v Verifier) Look(ctx context.Context, p *Progress, s Subject, from time.Time) (w Window, green []string, err error) {
 	if !slices.Equal(p.Services, s.Services) {
-		p.Services, p.Measured = s.Services, false
+		p.Services, p.Measured, p.Streak = s.Services, false, 0
 	}
-	w := Window{Range: telemetry.Range{From: p.From, To: p.From.Add(v.Config.Window)}}
-	var green []string
-	if health, err := v.read(ctx, &p, s.Environment, w.Range); err != nil {
+	w = Window{Range: telemetry.Range{From: from, To: from.Add(v.Config.Window)}}
+	health, err := v.read(ctx, p, s.Environment, w.Range)
+	if err != nil {
 		w.Light, w.Text = Unknown, secret.Mask(err.Error())
-	} else {
-		w.Light, w.Text, green = v.judge(p, health)
+		return w, nil, err
+	}
+	w.Light, w.Text, green = v.judge(*p, health)
+	return w, green, nil
+}
+
+// Check judges the next window. It must not be called before p.Next. The error is set when an overdue
+// window could not be read: a caller that can wait should drop the result, or every window that
+// came due while it was down would be spent on one moment's failure.
+func (v Verifier) Check(ctx context.Context, p Progress, s Subject) (Progress, Result, error) {
+	late := s.Now.Sub(p.Next) > overdue
+	w, green, err := v.Look(ctx, &p, s, p.From)
+	if !late || v.Gauge == nil {
+		err = nil
 	}
 
 	p.AwaitAlerts = false
@@ -98,14 +113,19 @@ func (v Verifier) Check(ctx context.Context, p Progress, s Subject) (Progress, R
 	p.Windows = append(slices.Clone(p.Windows[max(0, len(p.Windows)-keptWindows+1):]), w)
 
 	switch {
+	case p.Streak == p.Needed && !p.AwaitAlerts && late:
+		// It had recovered back then. One more window must show that it still has.
+		p.Streak, p.Deadline = p.Streak-1, s.Now.Add(v.Config.Timeout)
+		v.schedule(&p, s.Now.Add(-v.Config.Window-v.Config.Delay))
+		return p, Pending, nil
 	case p.Streak == p.Needed && !p.AwaitAlerts:
-		return p, Recovered
+		return p, Recovered, nil
 	case !p.From.Add(v.Config.Window).After(p.Deadline):
-		return p, Pending
-	case p.AwaitAlerts || slices.ContainsFunc(p.Windows, func(w Window) bool { return w.Light == Red }):
-		return p, NotRecovered
+		return p, Pending, err
+	case p.Streak < p.Needed && slices.ContainsFunc(p.Windows, func(w Window) bool { return w.Light == Red }):
+		return p, NotRecovered, err
 	default:
-		return p, CannotTell
+		return p, CannotTell, err
 	}
 }
 

@@ -47,7 +47,8 @@ func run(g Gauge, alertName string) (Progress, Result) {
 	subject := Subject{Services: []string{"cart"}, Firing: []alert.Alert{{Name: alertName, Service: "cart"}}}
 	p, result := v.Start(onset, fixed, fixed), Pending
 	for result == Pending {
-		p, result = v.Check(context.Background(), p, subject)
+		subject.Now = p.Next
+		p, result, _ = v.Check(context.Background(), p, subject)
 	}
 	return p, result
 }
@@ -73,9 +74,11 @@ func TestVerdicts(t *testing.T) {
 		"a trickle of traffic":            {gauge{healthy, failingHard, steady(level{1, 0, 0.1}), nil}, "HighErrorRate", CannotTell},
 		"no baseline":                     {gauge{level{}, failingHard, steady(healthy), nil}, "HighErrorRate", CannotTell},
 		"a source that fails":             {gauge{healthy, failingHard, steady(healthy), errors.New("down")}, "HighErrorRate", CannotTell},
+		"an outage in the baseline":       {gauge{level{10, 0.5, 0.1}, level{10, 1, 0.1}, steady(level{10, 0.45, 0.1}), nil}, "HighErrorRate", CannotTell},
+		"one instance that is down":       {gauge{healthy, failingHard, steady(healthy), nil}, "InstanceDown", CannotTell},
 		"no source":                       {nil, "HighErrorRate", CannotTell},
-		"a full disk that still alerts":   {gauge{healthy, failingHard, steady(healthy), nil}, "DiskWriteErrors", NotRecovered},
-		"a fault that never showed":       {gauge{healthy, healthy, steady(healthy), nil}, "HighErrorRate", NotRecovered},
+		"a full disk that still alerts":   {gauge{healthy, failingHard, steady(healthy), nil}, "DiskWriteErrors", CannotTell},
+		"a fault that never showed":       {gauge{healthy, healthy, steady(healthy), nil}, "HighErrorRate", CannotTell},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, got := run(c.gauge, c.alert)
@@ -104,4 +107,40 @@ func TestAFixThatChangesNothingIsNeverVerified(t *testing.T) {
 		_, result := run(gauge{before, during, steady(during), nil}, "HighErrorRate")
 		require.NotEqual(t, Recovered, result)
 	})
+}
+
+func TestNamesAreReadAsWords(t *testing.T) {
+	for name, want := range map[string]bool{
+		"HighErrorRate": true, "p99-latency": true, "HTTPErrors": true, "High5xxRate": true, "LoginErrorRateHigh": true, "checkout slo burn": true,
+		"MemoryAvailableLow": false, "ConnectionSlotsExhausted": false, "KafkaConsumerFailing": false, "error-logs": false,
+	} {
+		require.Equal(t, want, AboutRequests(alert.Alert{Name: name}), name)
+	}
+}
+
+func TestALateReaderRetriesAndThenLooksAtThePresent(t *testing.T) {
+	relapse := gauge{healthy, failingHard, func(since time.Duration) level {
+		if since > time.Hour {
+			return failingHard
+		}
+		return healthy
+	}, errors.New("still booting")}
+	v, subject := Verifier{Config: DefaultConfig(), Gauge: &relapse}, Subject{Services: []string{"cart"}, Now: fixed.Add(2 * time.Hour)}
+	p := v.Start(onset, fixed, fixed)
+	_, result, err := v.Check(t.Context(), p, subject)
+	require.ErrorContains(t, err, "still booting")
+
+	for relapse.err = nil; result == Pending; {
+		p, result, _ = v.Check(t.Context(), p, subject)
+	}
+	require.Equal(t, NotRecovered, result)
+}
+
+func TestAServiceThatJoinsStartsTheCountAgain(t *testing.T) {
+	v := Verifier{Config: DefaultConfig(), Gauge: gauge{healthy, failingHard, steady(healthy), nil}}
+	p := v.Start(onset, fixed, fixed)
+	for _, services := range [][]string{{"cart"}, {"cart"}, {"cart", "ads"}} {
+		p, _, _ = v.Check(t.Context(), p, Subject{Services: services})
+	}
+	require.Equal(t, 1, p.Streak)
 }

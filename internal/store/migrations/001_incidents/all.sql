@@ -34,9 +34,9 @@ CREATE TABLE alerts (
     identity    TEXT NOT NULL,
     symptom     TEXT NOT NULL,
     firing      BOOLEAN NOT NULL,
-    body        TEXT NOT NULL,
-    UNIQUE (identity, incident_id)
+    body        TEXT NOT NULL
 );
+CREATE INDEX alerts_by_identity ON alerts (identity, id);
 CREATE INDEX alerts_by_incident ON alerts (incident_id, id);
 
 -- When alerts on a service, or from a sender's group, started in each recent incident.
@@ -91,7 +91,7 @@ CREATE TABLE tasks (
     run         TEXT NOT NULL DEFAULT '',
     lease       TEXT NOT NULL DEFAULT '',
     leased_at   BIGINT,
-    interrupted BOOLEAN NOT NULL DEFAULT FALSE,
+    interruptions INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (incident_id, kind)
 );
 CREATE INDEX tasks_waiting ON tasks (kind, priority, due_at) WHERE owner IS NULL;
