@@ -115,6 +115,14 @@ func (v *incidentView) contenders() []brief.Hypothesis {
 	return head(v.Brief.Hypotheses, 1)
 }
 
+// standing is the decision on the latest proposal. One on a proposal since replaced does not count.
+func (v *incidentView) standing() *incident.Decision {
+	if v.Decision == nil || v.Proposal == nil || v.Decision.ProposalHash != v.Proposal.Hash {
+		return nil
+	}
+	return v.Decision
+}
+
 // unknown reads like "2 open questions and 1 blind spot".
 func (v *incidentView) unknown() string {
 	var parts []string
@@ -142,7 +150,7 @@ type stage struct {
 
 func (v *incidentView) stages() []stage {
 	reached := []bool{
-		v.Brief != nil, v.Decision != nil && v.Decision.Approved && v.State != incident.AwaitingApproval,
+		v.Brief != nil, v.standing() != nil && v.Decision.Approved,
 		v.Remediation != nil && v.Verification != nil, v.Outcome == incident.Verified,
 	}
 	stages := []stage{{Name: "Diagnose"}, {Name: "Approve"}, {Name: "Fix"}, {Name: "Verify"}}
@@ -181,7 +189,7 @@ func (v *incidentView) timeline() []entry {
 	if p := v.Proposal; p != nil {
 		entries = append(entries, entry{p.ProposedAt, "", "Proposed: " + p.Action})
 	}
-	if d := v.Decision; d != nil {
+	if d := v.standing(); d != nil {
 		entries = append(entries, entry{d.At, "accent", d.By.Name + " " + d.Verb() + " it."})
 	}
 	if r := v.Remediation; r != nil {

@@ -194,8 +194,11 @@ func TestRealApprovalIsGuarded(t *testing.T) {
 
 	t.Log("a proposal that is replaced while it is shown locks its buttons, and keeps what was typed")
 	b.open(address)
+	approveBox := `JSON.stringify(` + element("#approve") + `.getBoundingClientRect(), ["x", "width"])`
+	before := eval[string](b, approveBox)
 	b.click("#reject summary")
 	b.write("#reason", "not sure")
+	require.Equal(t, before, eval[string](b, approveBox), "Approve never moves to where Reject was")
 	s.fail("redis")
 	s.clock.Set(s.clock.Now().Add(5 * time.Second))
 	s.settle()
@@ -236,9 +239,17 @@ func TestRealFollowUpsMoveConfidence(t *testing.T) {
 	b.see("#cause", brief.Percent(top.Confidence))
 	b.click(".hypothesis .fold summary")
 	b.write(".hypothesis .fold input[name=text]", "it was idle\r")
-	b.see("#exchanges > :last-child", "ruled out by on-call: it was idle")
+	b.see("#exchanges .exchange:last-child", "ruled out by on-call: it was idle")
 	require.Contains(t, eval[[]string](b, `[...document.querySelectorAll(".shift del")].map(e => e.textContent)`), brief.Percent(top.Confidence))
-	b.see("#exchanges > :last-child .pill.bad", "−")
+	b.see("#exchanges .exchange:last-child .pill.bad", "−")
 	b.see("#hypotheses summary", s.incident(id).Brief.Hypotheses[0].Service)
 	b.inspect("follow-up")
+
+	b.look(1440, 900, "light")
+	b.write("#question", "evidence 9\r")
+	b.see("#toast", "name one by its number")
+	require.Equal(t, "evidence 9", eval[string](b, element("#question")+".value"), "a refused question can be mended")
+	b.write("#question", "\b1\r")
+	b.see("#exchanges .exchange:last-child", "What would change it")
+	b.await(element("#question") + `.value == ""`)
 }

@@ -78,11 +78,17 @@ func TestRealPagesAreAccessible(t *testing.T) {
 	visit("escalated", "/incidents/"+escalated.String())
 	visit("ambiguous", "/incidents/"+ambiguous.String())
 	visit("list", "/")
+	_, err := s.Engine.Ask(t.Context(), waiting, incident.Question{Text: "rule out 1: the new version served no traffic", By: by}, nil)
+	require.NoError(t, err)
+	visit("inconclusive", "/incidents/"+waiting.String())
+	visit("not-found", "/incidents/INC-9999")
 
 	s.visit().post("/alerts/"+string(alert.Grafana), nil, "Authorization", "Bearer "+programs.WebhookToken)
 	visit("fixed", "/incidents/"+fixed.String())
 	visit("postmortem", "/incidents/"+fixed.String()+"/postmortem")
-	visit("memory", "/memory")
+	b.open(s.URL + "/memory")
+	b.click(".episode summary")
+	b.inspect("memory")
 	visit("audit", "/audit?incident="+fixed.String())
 	visit("health", "/health")
 }

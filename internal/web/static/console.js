@@ -149,6 +149,7 @@
       await post(form, (text) => answer.append(text));
       refresh();
       await refreshing;
+      $('#exchanges')?.scrollTo(0, 0);
     } finally {
       pending.hidden = true;
     }
