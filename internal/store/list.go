@@ -58,12 +58,21 @@ func (s *Store) Browse(ctx context.Context, f Filter, atMost int) (page []incide
 	if len(page) < f.Limit && (len(page) > 0 || f.Offset == 0) { // The last page tells the total.
 		return page, f.Offset + len(page), nil
 	}
-	total, err = s.Count(ctx, f, atMost)
-	return page, total, err
+	// Counting goes on from where the page ended, so that a search reads the index only once.
+	seen := 0
+	if n := len(page); n > 0 && !page[n-1].NeedsPerson() {
+		seen = f.Offset + n
+		where.add(true, "needs_person = FALSE AND id < $%d", int64(page[n-1].ID))
+	}
+	rest, err := s.countIncidents(ctx, where, max(atMost-seen, 0))
+	return page, seen + rest, err
 }
 
-// Count returns how many incidents match, up to atMost.
-func (s *Store) Count(ctx context.Context, f Filter, atMost int) (int, error) {
-	where := f.where()
+// Waiting counts the incidents that need a person.
+func (s *Store) Waiting(ctx context.Context) (int, error) {
+	return s.countIncidents(ctx, Filter{NeedsPerson: true}.where(), math.MaxInt32)
+}
+
+func (s *Store) countIncidents(ctx context.Context, where conditions, atMost int) (int, error) {
 	return scalar[int](ctx, s.queries, fmt.Sprintf(`SELECT count(*) FROM (SELECT 1 FROM incidents WHERE %s LIMIT %d) matching`, where, atMost), where.args...)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agent99/agent99/internal/telemetry"
 )
@@ -171,18 +172,19 @@ func (g *graph) connect(from, to *node) link {
 	if to.X < from.X {
 		x, endX = from.X, to.X+nodeWidth+1
 	}
-	path := fmt.Sprintf("M%d %d", x, y)
+	var path strings.Builder
+	fmt.Fprintf(&path, "M%d %d", x, y)
 	curveTo := func(toX, toY int) {
-		path += fmt.Sprintf("C%d %d %[1]d %[3]d %[4]d %[3]d", (x+toX)/2, y, toY, toX)
+		fmt.Fprintf(&path, "C%d %d %[1]d %[3]d %[4]d %[3]d", (x+toX)/2, y, toY, toX)
 	}
 	for left := from.X + columnStep; left < to.X; left += columnStep {
 		lane := g.clearOf(left, (y+endY)/2)
 		curveTo(left, lane)
 		x, y = left+nodeWidth, lane
-		path += fmt.Sprintf("H%d", x)
+		fmt.Fprintf(&path, "H%d", x)
 	}
 	curveTo(endX, endY)
-	return link{Path: path, Text: from.Name + " calls " + to.Name, Hot: from.Role != "other" && to.Role != "other"}
+	return link{Path: path.String(), Text: from.Name + " calls " + to.Name, Hot: from.Role != "other" && to.Role != "other"}
 }
 
 // clearOf moves y off any service of the column at x, into the nearer gap.

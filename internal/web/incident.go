@@ -42,7 +42,7 @@ func (c *console) view(r *http.Request, id incident.ID, tab string, alerts, even
 	if v.Incident, err = c.store.Incident(r.Context(), id, alerts); err != nil {
 		return nil, err
 	}
-	v.frame = c.frame(r, id.String()+" "+v.Incident.Title, "/")
+	v.frame = c.frame(r, id.String()+" "+v.Title, "/")
 	if v.Stream = v.path("/stream"); len(v.Activity) > 0 {
 		v.Stream += fmt.Sprintf("?after=%d", v.Activity[0].Seq)
 	}

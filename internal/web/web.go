@@ -202,7 +202,7 @@ func (c *console) frame(r *http.Request, title, section string) frame {
 	f.Speed = float64(time.Hour) / float64(cmp.Or(clock.Until(f.Now.Add(time.Hour)), time.Hour))
 	if f.Who.Role != "" {
 		// A page is worth showing without its badge, and its own queries report a database that is down.
-		f.Waiting, _ = c.store.Count(r.Context(), store.Filter{NeedsPerson: true}, maxCounted)
+		f.Waiting, _ = c.store.Waiting(r.Context())
 	}
 	return f
 }

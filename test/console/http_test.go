@@ -104,6 +104,7 @@ func TestListPutsWhatNeedsAPersonFirst(t *testing.T) {
 	all := v.get("/").Text
 	require.Less(t, strings.Index(all, "INC-0001"), strings.Index(all, "INC-0056"))
 	require.Regexp(t, `1–50 of\s+56`, all)
+	require.Regexp(t, `51–56 of\s+56`, v.get("/?page=2").Text)
 	for query, rows := range map[string]int{
 		"": 50, "page=2": 6, "page=3": 0, "page=x": 50, "page=99999999999999999999": 0, "tab=waiting": 1, "tab=open": 1, "state=awaiting_approval": 1,
 		"severity=warning&page=2": 5, "q=ERRORrate": 1, "q=full+zone-5": 6, "q=inc-0007": 1, "q=db+zone-54": 1, "q=%25": 0, `q="cart`: 0, "q=c_rt": 0,
@@ -121,7 +122,9 @@ func TestSessionsOutliveARestartButNotTheirToken(t *testing.T) {
 	require.Equal(t, http.StatusOK, admin.get("/").StatusCode)
 	require.Equal(t, http.StatusForbidden, approver.post(first+"/close", nil).StatusCode, "the new role applies")
 
-	s.restart(func(o *app.Options) { o.Config.APIToken, o.Config.Auth.Tokens = "a-rotated-api-token", o.Config.Auth.Tokens[1:] })
+	s.restart(func(o *app.Options) {
+		o.Config.APIToken, o.Config.Auth.Tokens = "a-rotated-api-token", o.Config.Auth.Tokens[1:]
+	})
 	require.Equal(t, http.StatusUnauthorized, admin.get("/").StatusCode)
 	require.Equal(t, http.StatusUnauthorized, approver.get("/").StatusCode)
 

@@ -49,6 +49,7 @@ func TestRealDemoFromScenarioToPostmortem(t *testing.T) {
 	b.write("#question", "evidence 1\r")
 	b.see("#exchanges .answer", "What would change it")
 
+	b.await(`(document.querySelector("#replaced:not([hidden]) button")?.click(), true)`) // With some seeds an earlier proposal came first.
 	b.click("#approve")
 	b.see("#decision", "healthy windows in a row")
 	b.see("#decision", "Recovery verified")

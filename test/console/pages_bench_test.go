@@ -74,7 +74,8 @@ func benchmarkPages(b *testing.B, database string) {
 		{"list", "/"}, {"page-100", "/?page=100"}, {"open", "/?tab=open"},
 		{"common-filter", "/?state=done&severity=critical"}, {"empty-filter", "/?severity=info"},
 		{"common-word", "/?q=frontend"}, {"rare-words", "/?q=worker-123+region-07"}, {"absent-word", "/?q=nowhere"}, {"absent-letters", "/?q=zq"},
-		{"word-and-filter", "/?q=diskfull&severity=warning"},
+		{"word-and-filter", "/?q=diskfull&severity=warning"}, {"just-over-a-page", "/?q=worker-123&severity=critical"},
+		{"audit", "/audit"}, {"audit-people", "/audit?people=1"}, {"health", "/health"},
 		{"incident", "/incidents/" + usual.String()}, {"storm", "/incidents/" + storm.String()}, {"storm-alerts", "/incidents/" + storm.String() + "/alerts"},
 	} {
 		b.Run(c[0], func(b *testing.B) {

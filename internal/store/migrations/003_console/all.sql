@@ -10,3 +10,5 @@ CREATE INDEX sessions_by_expiry ON sessions (expires_at);
 DROP INDEX incidents_by_state;
 CREATE INDEX incidents_by_state ON incidents (state, needs_person, id, severity, closed_at, search);
 CREATE INDEX incidents_open ON incidents (needs_person, id) WHERE closed_at IS NULL;
+
+CREATE INDEX audit_by_people ON audit (id) WHERE actor <> '';
