@@ -25,6 +25,7 @@ var secretNames = []struct {
 	is     sensitivity
 }{
 	{"password", false, strict}, {"passwd", false, strict}, {"passphrase", false, strict}, {"passcode", false, strict},
+	{"password1", false, strict}, {"password2", false, strict}, {"passwordconfirmation", false, strict},
 	{"pwd", false, strict}, {"pass", true, loose}, {"secret", false, loose}, {"token", false, loose},
 	{"credential", false, loose}, {"credentials", false, loose}, {"signature", false, loose}, {"sig", true, loose},
 	{"apikey", false, strict}, {"accesskey", false, strict}, {"secretkey", false, strict}, {"privatekey", false, strict},
@@ -76,6 +77,9 @@ func startsWord(name string, i int) bool {
 func nameBefore(text string, i int) (name string, quoted bool) {
 	const longest = 64
 	before := strings.TrimSuffix(text[max(0, i-longest):i], "%22")
+	if text[i] == '=' { // A form's field, as in user[password]=x.
+		before = strings.TrimSuffix(strings.TrimSuffix(before, "]"), "%5D")
+	}
 	end := len(before)
 	for ; end > 0 && (isBlank(before[end-1]) || isQuote(before[end-1]) || before[end-1] == '\\'); end-- {
 		quoted = quoted || isQuote(before[end-1])
@@ -90,10 +94,25 @@ func nameBefore(text string, i int) (name string, quoted bool) {
 	return before[start:end], quoted
 }
 
+// pairedName returns the X of a text that ends like {"name":"X","value", as Kubernetes writes a variable.
+func pairedName(text string) string {
+	var words [3]string
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r >= 0x80 || !isName(byte(r)) }) {
+		words = [3]string{words[1], words[2], word}
+	}
+	if strings.EqualFold(words[0], "name") {
+		return words[1]
+	}
+	return ""
+}
+
 // assignedValue finds the value after the separator at i, in any of name=value, name: value,
 // "name":"value", name => value and <name>value.
 func assignedValue(text string, i, width int) span {
 	name, quotedName := nameBefore(text, i)
+	if strings.EqualFold(name, "value") {
+		name = pairedName(text[max(0, i-128):i])
+	}
 	kind := classify(name)
 	if kind == ordinary {
 		return span{}
