@@ -135,7 +135,7 @@ func (o Options) diagnose(ctx context.Context, a diagnoseArgs) (brief.Brief, err
 }
 
 type recallArgs struct {
-	Text string `json:"text" jsonschema:"Services and their symptoms, as in: cart memory up, checkout latency up. More words match better."`
+	Text string `json:"text" jsonschema:"Services with their symptoms or a cause, as in: cart memory up, or: payment crash."`
 }
 
 type matchList struct {

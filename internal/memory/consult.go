@@ -44,7 +44,8 @@ func (m *Memory) Consult(ctx context.Context, id incident.ID, b brief.Brief, ale
 	}
 	alike := past.where(func(p precedent) bool { return p.weight() > 0 })
 	confirmed := alike.where(func(p precedent) bool { return p.ConfirmedBy != "" && p.Service != "" })
-	return adviseFixes(nameCause(reweigh(b, confirmed), confirmed), alike, now), nil
+	b = reweigh(nameShortage(b, confirmed), confirmed)
+	return adviseFixes(nameCause(b, confirmed), alike, now), nil
 }
 
 func withNote(b brief.Brief, note string) brief.Brief {

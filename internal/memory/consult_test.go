@@ -67,7 +67,11 @@ func TestRecall(t *testing.T) {
 	t.Run("a search matches words", func(t *testing.T) {
 		r := setup(t)
 		r.remember(leak().restarted(incident.Verified), seen(mailSigns).ended(incident.NoRunbook))
+		noted := seen([]memory.Sign{{Service: "ads", Name: "traffic down"}}).blamed("payment", brief.Crash)
+		noted.Closure.Note, noted.Alerts = "A flag was left on.", nil
+		r.remember(noted)
 		for text, want := range map[string][]incident.ID{
+			"payment crash": {3}, "flags": {3},
 			"Cart is out of MEMORY": {1}, "expired certificates": {2}, "email error rate": {2, 1}, "kafka": nil, " ' ": nil,
 		} {
 			matches, err := r.Search(t.Context(), text, 3)
@@ -134,6 +138,21 @@ func TestRanking(t *testing.T) {
 
 		r.remember(failing.blamed("cart", brief.Disk))
 		require.Equal(t, brief.Errors, r.consult(failing).Brief.Hypotheses[0].Cause, "the past disagrees with itself")
+	})
+
+	t.Run("names a shortage behind slowness only where nothing measures it, on the word of two people", func(t *testing.T) {
+		r := setup(t)
+		measured := seen(cartSigns, suspect("cart", brief.SlowDependency, 0.95))
+		blind := measured
+		blind.brief.BlindSpots = []string{"There are no CPU or memory metrics of cart, so a shortage of a resource cannot be ruled out."}
+		r.remember(blind.restarted(incident.Verified), blind.blamed("cart", brief.ExhaustedPool))
+		require.Equal(t, brief.SlowDependency, r.consult(blind).Brief.Hypotheses[0].Cause)
+
+		r.remember(blind.blamed("cart", brief.ExhaustedPool))
+		b := r.consult(blind).Brief
+		require.Equal(t, "Likely cause (85%): cart fails. Only memory names the cause: exhausted pool in INC-0003, INC-0002.", b.Summary)
+		require.Empty(t, b.Notes)
+		require.Equal(t, brief.SlowDependency, r.consult(measured).Brief.Hypotheses[0].Cause)
 	})
 
 	t.Run("blames a deploy only if there was one today", func(t *testing.T) {
@@ -218,6 +237,19 @@ func TestFixes(t *testing.T) {
 		advice = r.consult(leak())
 		require.Empty(t, advice.Avoid)
 		require.Empty(t, advice.Prefer)
+	})
+
+	t.Run("after a day one failure is a warning, and it takes two to bar a fix", func(t *testing.T) {
+		r := setup(t)
+		lastWeek := leak().restarted(incident.Failed)
+		lastWeek.EndedAt = now.AddDate(0, 0, -7)
+		r.remember(lastWeek)
+		advice := r.consult(leak())
+		require.Empty(t, advice.Avoid)
+		require.Equal(t, "Before another restart of cart, find out why it did not help in INC-0001.", advice.Brief.Actions[0].Text)
+
+		r.remember(lastWeek)
+		require.Equal(t, restart, r.consult(leak()).Avoid)
 	})
 
 	t.Run("an old failure, a rejection and a failure on another fault do not count", func(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 const (
 	// recentDays bounds how long a failure counts. An avoided fix is not run, so it could never clear its name.
 	recentDays = 30
+	// loneFailureBars is how long a single failure keeps a fix from being proposed. Later it is only a warning.
+	loneFailureBars = 24 * time.Hour
 	// A fix is avoided when its failures outweigh its successes by avoidMargin.
 	avoidMargin = 0.5
 	// recurringAfter is how many recent successes of one fix make a problem recurring.
@@ -36,10 +38,12 @@ func adviseFixes(b brief.Brief, alike precedents, now time.Time) Advice {
 			return p.Fix == fix && p.Outcome == incident.Failed && recent(p) && (p.supports(top) || p.overlap >= fullOverlap)
 		})
 		lately := worked.where(recent)
-		switch {
-		case failed.weight() >= lately.weight()+avoidMargin:
+		switch doubted := failed.weight() >= lately.weight()+avoidMargin; {
+		case doubted && len(failed) == 1 && now.Sub(failed[0].EndedAt) > loneFailureBars:
+			advice.Brief = withWarning(advice.Brief, fix, failed, "")
+		case doubted:
 			advice.Avoid = append(advice.Avoid, fix)
-			advice.Brief = withoutFix(advice.Brief, fix, failed)
+			advice.Brief = withWarning(advice.Brief, fix, failed, " It will not be proposed.")
 		case worked.weight() > failed.weight():
 			advice.Prefer = append(advice.Prefer, fix)
 			if len(lately) >= recurringAfter {
@@ -60,10 +64,10 @@ func fixesOn(service string, alike precedents) []runbook.Fix {
 	return fixes
 }
 
-// withoutFix puts the warning ahead of any action that would repeat the fix.
-func withoutFix(b brief.Brief, fix runbook.Fix, failed precedents) brief.Brief {
+// withWarning puts a warning ahead of any action that would repeat the fix.
+func withWarning(b brief.Brief, fix runbook.Fix, failed precedents, consequence string) brief.Brief {
 	warning := brief.Action{Kind: brief.Verify, Text: fmt.Sprintf(
-		"Before another %s of %s, find out why it did not help in %s. It will not be proposed.", fixName(fix), fix.Service, failed)}
+		"Before another %s of %s, find out why it did not help in %s.%s", fixName(fix), fix.Service, failed, consequence)}
 	b.Actions = slices.Concat([]brief.Action{warning}, b.Actions)
 	return b
 }

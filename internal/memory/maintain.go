@@ -16,7 +16,14 @@ const (
 
 // Maintain embeds episodes that have no vector from the configured embedder, for about a second.
 // With nothing to do it makes one indexed query. Replicas may run it at the same time.
+// Its first call also loads the index, so that the first brief does not wait for that.
 func (m *Memory) Maintain(ctx context.Context) error {
+	if m.enabled && !m.warm.Load() {
+		if _, err := m.index.Nearest(ctx, Vector{}, 0, 1); err != nil {
+			return fmt.Errorf("load the index of episodes: %w", err)
+		}
+		m.warm.Store(true)
+	}
 	for start := time.Now(); m.enabled && time.Since(start) < maintainFor; {
 		batch, err := m.backend.EpisodesToEmbed(ctx, m.embedder, batchSize)
 		if err == nil && len(batch) > 0 {

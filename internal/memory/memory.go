@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/agent99/agent99/internal/memory/openai"
@@ -17,6 +18,8 @@ import (
 // Backend is where episodes are kept.
 type Backend interface {
 	EpisodeIndex(embedder string) Index
+	// Episodes returns one page, newest first.
+	Episodes(ctx context.Context, offset, limit int) (page []Episode, total int, err error)
 	EpisodesToEmbed(ctx context.Context, embedder string, limit int) ([]Pending, error)
 	SetEmbeddingIfUnchanged(ctx context.Context, p Pending) error
 }
@@ -59,10 +62,12 @@ type Memory struct {
 	remote  *openai.Embedder
 	backend Backend
 	index   Index
-	log     *slog.Logger
+	// warm is set once the index has loaded what it holds in memory.
+	warm atomic.Bool
+	log  *slog.Logger
 }
 
-// New reads nothing from the backend until it is first asked to recall.
+// New reads nothing from the backend.
 func New(c Config, backend Backend, log *slog.Logger) (*Memory, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
@@ -78,32 +83,11 @@ func New(c Config, backend Backend, log *slog.Logger) (*Memory, error) {
 }
 
 const (
-	// A few words share little with a whole episode, so a search takes far weaker matches than a brief.
-	minSearchSimilarity = 0.1
-	maxSearchResults    = 50
 	// vectorError is how far a vector's estimate may fall short of the true similarity: over two standard errors.
 	vectorError = 0.12
 	// embedTimeout is all that a brief will wait for a remote embedder.
 	embedTimeout = 2 * time.Second
 )
-
-// Search returns up to n episodes, at most 50, whose symptoms match some words, best first.
-func (m *Memory) Search(ctx context.Context, text string, n int) ([]Match, error) {
-	text = clip(text, maxText)
-	words := textFeatures(text)
-	if !m.enabled || n <= 0 || len(words) == 0 {
-		return []Match{}, nil
-	}
-	found, err := m.recall(ctx, text, words, minSearchSimilarity, 2*maxSearchResults)
-	if err != nil {
-		return nil, err
-	}
-	matches := make([]Match, min(n, maxSearchResults, len(found)))
-	for i := range matches {
-		matches[i] = found[i].Match
-	}
-	return matches, nil
-}
 
 // recall returns up to n episodes at least floor similar to a query, given in each embedder's form.
 func (m *Memory) recall(ctx context.Context, text string, local features, floor float64, n int) (precedents, error) {
@@ -132,8 +116,10 @@ func (m *Memory) recall(ctx context.Context, text string, local features, floor 
 			found = append(found, p)
 		}
 	}
-	slices.SortFunc(found, func(a, b precedent) int {
-		return cmp.Or(cmp.Compare(b.Similarity, a.Similarity), cmp.Compare(b.Incident, a.Incident))
-	})
+	slices.SortFunc(found, func(a, b precedent) int { return bestFirst(a.Match, b.Match) })
 	return found, nil
+}
+
+func bestFirst(a, b Match) int {
+	return cmp.Or(cmp.Compare(b.Similarity, a.Similarity), cmp.Compare(b.Incident, a.Incident))
 }

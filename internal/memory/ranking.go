@@ -3,6 +3,7 @@ package memory
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agent99/agent99/internal/brief"
 )
@@ -81,20 +82,51 @@ func nameCause(b brief.Brief, confirmed precedents) brief.Brief {
 	if !ok || !vague(top.Cause) {
 		return b
 	}
-	named := confirmed.where(func(p precedent) bool { return p.Service == top.Service && !vague(p.Cause) })
+	return renameLead(b, confirmed.consensusOn(top.Service))
+}
+
+// shortages look like mere slowness in a service whose resources nobody measures.
+var shortages = []brief.Cause{brief.CPU, brief.Memory, brief.ExhaustedPool}
+
+// nameShortage says why a slow lead is slow, if no metric could and people have twice found out. A
+// verified fix is no witness here: a restart ends any of these, whatever the brief called it.
+func nameShortage(b brief.Brief, confirmed precedents) brief.Brief {
+	top, ok := b.Top()
+	if !ok || top.Cause != brief.SlowDependency || !slices.ContainsFunc(b.BlindSpots, func(spot string) bool {
+		return strings.Contains(spot, "no CPU or memory metrics of "+top.Service+",")
+	}) {
+		return b
+	}
+	agreeing := confirmed.where(func(p precedent) bool { return p.ConfirmedBy == ByPerson }).consensusOn(top.Service)
+	if len(agreeing) < 2 || !slices.Contains(shortages, agreeing[0].Cause) {
+		return b
+	}
+	return renameLead(b, agreeing)
+}
+
+// consensusOn returns the cases that agree on the cause in a service, if there are enough of them.
+func (ps precedents) consensusOn(service string) precedents {
+	named := ps.where(func(p precedent) bool { return p.Service == service && !vague(p.Cause) })
 	for _, p := range named {
 		agreeing := named.where(func(other precedent) bool { return other.Cause == p.Cause })
-		if agreeing.weight() < max(minNamingWeight, namingMajority*named.weight()) || !nameable(b, top.Service, p.Cause) {
-			continue
+		if agreeing.weight() >= max(minNamingWeight, namingMajority*named.weight()) {
+			return agreeing
 		}
-		top.Cause, top.WouldChange = p.Cause, ""
-		top.Statement += fmt.Sprintf(" Only memory names the cause: %s in %s.", p.Cause.Label(), agreeing)
-		// The fix now rests on memory, so the brief must not lead with it.
-		top.Confidence = min(top.Confidence, brief.ActAbove)
-		b.Hypotheses = slices.Concat([]brief.Hypothesis{top}, b.Hypotheses[1:])
-		return brief.Rewrite(b)
 	}
-	return b
+	return nil
+}
+
+func renameLead(b brief.Brief, agreeing precedents) brief.Brief {
+	top := b.Hypotheses[0]
+	if len(agreeing) == 0 || !nameable(b, top.Service, agreeing[0].Cause) {
+		return b
+	}
+	top.Cause, top.WouldChange = agreeing[0].Cause, ""
+	top.Statement += fmt.Sprintf(" Only memory names the cause: %s in %s.", top.Cause.Label(), agreeing)
+	// The fix now rests on memory, so the brief must not lead with it.
+	top.Confidence = min(top.Confidence, brief.ActAbove)
+	b.Hypotheses = slices.Concat([]brief.Hypothesis{top}, b.Hypotheses[1:])
+	return brief.Rewrite(b)
 }
 
 // nameable is false for a cause that today's evidence speaks against, or has already weighed.

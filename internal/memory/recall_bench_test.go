@@ -64,7 +64,10 @@ func BenchmarkRecall(b *testing.B) {
 		var fresh *rig
 		before := heapInUse()
 		for b.Loop() {
+			b.StopTimer()
 			fresh = newRig(b, sqlite.store, memory.DefaultConfig())
+			require.NoError(b, fresh.Maintain(b.Context())) // As a server does when it starts.
+			b.StartTimer()
 			fresh.consult(randomFault(random))
 		}
 		b.ReportMetric((heapInUse()-before)/1e6, "MB-held")

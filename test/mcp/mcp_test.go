@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ import (
 	"github.com/agent99/agent99/internal/mcpserver"
 	"github.com/agent99/agent99/internal/secret"
 	"github.com/agent99/agent99/internal/sim"
+	"github.com/agent99/agent99/internal/telemetry"
 	"github.com/agent99/agent99/internal/tools"
 )
 
@@ -32,13 +34,44 @@ type fixture struct {
 }
 
 // setup runs an app in which one incident waits for approval.
-func setup(t testing.TB) fixture {
+func setup(t testing.TB) fixture { return setupShops(t, 1) }
+
+// shops is a world beside renamed copies of itself.
+type shops struct {
+	*sim.World
+	count int
+}
+
+func (s shops) Gather(ctx context.Context, q telemetry.Query) (*telemetry.Data, error) {
+	data, err := s.World.Gather(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	one := *data
+	for i := 1; i < s.count; i++ {
+		for _, series := range one.Series {
+			series.Service += strconv.Itoa(i)
+			data.Series = append(data.Series, series)
+		}
+		for _, op := range one.Operations {
+			op.Service += strconv.Itoa(i)
+			data.Operations = append(data.Operations, op)
+		}
+		for _, pattern := range one.Logs {
+			pattern.Service += strconv.Itoa(i)
+			data.Logs = append(data.Logs, pattern)
+		}
+	}
+	return data, nil
+}
+
+func setupShops(t testing.TB, count int) fixture {
 	now := clock.NewManual(time.Date(2027, 1, 3, 3, 0, 0, 0, time.UTC))
 	world, err := sim.New(sim.Spec{Scenario: "payment-down", Seed: 1, Start: now.Now()}, now)
 	require.NoError(t, err)
 	cfg := config.Default()
 	cfg.DataDir = t.TempDir()
-	a, err := app.Start(t.Context(), app.Options{Config: cfg, Source: world, Inventory: world, Clock: now, Scratch: true})
+	a, err := app.Start(t.Context(), app.Options{Config: cfg, Source: shops{world, count}, Inventory: world, Clock: now, Scratch: true})
 	require.NoError(t, err)
 	server := httptest.NewServer(a.Handler())
 	t.Cleanup(func() {
@@ -140,8 +173,10 @@ func TestRecallFindsAnEndedIncident(t *testing.T) {
 	require.NoError(t, err)
 	_, err = f.Engine.Settle(t.Context())
 	require.NoError(t, err)
-	text, _ := call(t, f.overHTTP(t), "recall", `{"text":"payment health check failing, checkout errors up"}`)
-	require.Contains(t, text, `"incident":"INC-0001"`)
+	for _, words := range []string{"payment health check failing, checkout errors up", "payment crash"} {
+		text, _ := call(t, f.overHTTP(t), "recall", `{"text":"`+words+`"}`)
+		require.Contains(t, text, `"incident":"INC-0001"`, words)
+	}
 }
 
 func TestBadArgumentsAreNamed(t *testing.T) {
@@ -173,12 +208,19 @@ func TestOnlyAnAPICredentialOpensIt(t *testing.T) {
 }
 
 func BenchmarkTools(b *testing.B) {
-	session := setup(b).overHTTP(b)
+	for _, count := range []int{1, 10} {
+		b.Run(strconv.Itoa(count)+"x", func(b *testing.B) { timeTools(b, setupShops(b, count).overHTTP(b)) })
+	}
+}
+
+func timeTools(b *testing.B, session *mcp.ClientSession) {
 	for tool, example := range examples {
 		b.Run(tool, func(b *testing.B) {
 			var text string
 			for b.Loop() {
-				text, _ = call(b, session, tool, example.arguments)
+				var failed bool
+				text, failed = call(b, session, tool, example.arguments)
+				require.False(b, failed, text)
 			}
 			b.ReportMetric(float64(len(text)), "bytes")
 		})
