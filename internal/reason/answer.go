@@ -158,7 +158,7 @@ func (f *followUp) chat(ctx context.Context, history []incident.Exchange) error 
 		return err
 	}
 	answer := f.answer.String()
-	if end.problem == "" {
+	if answer != "" { // One that broke off has been read too.
 		f.checkCitations(answer)
 	}
 	old := f.brief

@@ -159,3 +159,10 @@ func FuzzUnderstand(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAnswerThatBreaksOffIsStillCheckedForInventedEvidence(t *testing.T) {
+	b := setup(t, reason.Compatible, modeltest.Turns(modeltest.Reply{Text: "It is DNS [E99], and", Stop: reason.Truncated}))
+	reply, err := b.agent().Answer(t.Context(), shop(0.4, 0.35), nil, incident.Question{Text: "Why?"}, b.journal, nil)
+	require.NoError(t, err)
+	require.Contains(t, reply.Exchange.Answer, "There is no evidence E99")
+}

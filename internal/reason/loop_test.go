@@ -56,6 +56,34 @@ func TestDeepenReordersOnEvidenceThatItFound(t *testing.T) {
 	})
 }
 
+func TestBlankTextBeforeACallIsNotSentBack(t *testing.T) {
+	blank := modeltest.Use("get_alerts", `{}`)
+	blank.Text = "\n\n"
+	require.Empty(t, setup(t, reason.Anthropic, modeltest.Turns(blank, modeltest.Conclude())).deepen(shop(0.4, 0.35)).Problem)
+}
+
+func TestNewDataCountsAgainstALeadThatMemoryRenamed(t *testing.T) {
+	leadAfter := func(cause brief.Cause) (before, after float64) {
+		b, c := setup(t, reason.Compatible, modeltest.Turns(modeltest.Use("query_metrics", `{"service":"cart"}`), modeltest.Conclude())), shop(0, 0)
+		sick := func(service string) []telemetry.Series {
+			return []telemetry.Series{step(service, "cpu", 0.2, 0.95), step(service, telemetry.LatencyP99, 0.04, 0.9)}
+		}
+		c.Data.Series, b.source.data.Series = sick("payment"), sick("cart")
+		engine := b.agent().Kit().Open(c.Incident, c.Data, now, 0).Diagnose(c.Data)
+		engine.Hypotheses[0].Cause, c.Incident.Brief = cause, &engine
+		for _, h := range b.deepen(c).Brief.Hypotheses {
+			if h.Service == "payment" {
+				after += h.Confidence
+			}
+		}
+		return engine.Hypotheses[0].Confidence, after
+	}
+	before, want := leadAfter(brief.CPU)
+	require.Less(t, want, before-0.1)
+	_, got := leadAfter(brief.ExhaustedPool)
+	require.InDelta(t, want, got, 0.011)
+}
+
 func TestEveryFailureLeavesTheEnginesBriefAndALine(t *testing.T) {
 	change := modeltest.Conclude(claim("cart", brief.SlowDependency, 0.55, "", `"E2"`, "")).Calls
 	failures := map[string]modeltest.Reply{

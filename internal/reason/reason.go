@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agent99/agent99/internal/brief"
@@ -125,6 +126,13 @@ type Result struct {
 	Problem string
 }
 
+const unaided = " This is the engine's brief."
+
+// Failed reports whether a brief says that a model worked on it and reached no conclusion.
+func Failed(b *brief.Brief) bool {
+	return b != nil && slices.ContainsFunc(b.Notes, func(note string) bool { return strings.HasSuffix(note, unaided) })
+}
+
 // Deepen has the model test the engine's brief. It fails only when the journal does or ctx ends:
 // whatever goes wrong with a model leaves the engine's brief, and a line in its Notes.
 func (a *Agent) Deepen(ctx context.Context, c Case, j Journal) (Result, error) {
@@ -154,7 +162,7 @@ func (a *Agent) Deepen(ctx context.Context, c Case, j Journal) (Result, error) {
 		result.Brief, result.Shifts = ruling.brief, ruling.shifts(old, "the engine read the data that the model asked for")
 		r.notes = append(r.notes, ruling.notes...)
 	} else {
-		r.notes[len(r.notes)-1] += " This is the engine's brief."
+		r.notes[len(r.notes)-1] += unaided
 	}
 	result.Brief.Notes = slices.Concat(result.Brief.Notes, slices.DeleteFunc(r.notes, func(note string) bool {
 		return slices.Contains(result.Brief.Notes, note)

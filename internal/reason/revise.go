@@ -78,11 +78,20 @@ func (r *run) remeasure(old brief.Brief) brief.Brief {
 	}
 	for _, h := range old.Hypotheses {
 		if !convinced && confidence(after, h) == 0 {
-			h.Confidence -= confidence(before, h)
+			h.Confidence -= confidence(before, h) + lossUnderAnotherName(h, old, before, after)
 			hypotheses = append(hypotheses, h)
 		}
 	}
 	return revise(old, hypotheses, r.session.Evidence, after)
+}
+
+// lossUnderAnotherName is what new data took from the engine's hypothesis that memory or a model renamed to h.
+func lossUnderAnotherName(h brief.Hypothesis, old, before, after brief.Brief) float64 {
+	i := slices.IndexFunc(before.Hypotheses, func(was brief.Hypothesis) bool { return was.Service == h.Service && confidence(old, was) == 0 })
+	if i < 0 || confidence(before, h) > 0 {
+		return 0
+	}
+	return max(0, before.Hypotheses[i].Confidence-confidence(after, before.Hypotheses[i]))
 }
 
 // adopt enters the cited evidence of another brief in the ledger, where ids never change their meaning.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -103,8 +104,8 @@ func response(m sdk.Message) reason.Response {
 		r.Stop = reason.Broken
 	}
 	for _, block := range m.Content {
-		if block.Type == "text" && block.Text == "" {
-			continue // The API sends empty text blocks but does not take them back.
+		if block.Type == "text" && strings.TrimSpace(block.Text) == "" {
+			continue // The API sends blank text blocks but does not take them back.
 		}
 		r.Text += block.Text
 		if block.Type == "tool_use" {

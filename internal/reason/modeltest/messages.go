@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/agent99/agent99/internal/reason"
 )
@@ -75,8 +76,8 @@ func (messagesAPI) read(body []byte) (Request, string, error) {
 				open = append(open, b.ID)
 			case b.Type == "tool_result":
 				r.Results, problems = append(r.Results, b.Content[0].Text), append(problems, open.answer(b.ToolUseID))
-			case b.Type == "text" && b.Text == "":
-				problems = append(problems, errors.New("a text block is empty"))
+			case b.Type == "text" && strings.TrimSpace(b.Text) == "":
+				problems = append(problems, errors.New("a text block is blank"))
 			case m.Role == "user":
 				problems = append(problems, open.closed())
 			}
