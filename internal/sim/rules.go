@@ -23,7 +23,7 @@ type rule struct {
 
 // rules returns the shop's alert rules. They are the same whatever the fault, but for a touchy threshold.
 func (w *World) rules() []rule {
-	usual := w.usualP99()
+	usual := w.meanP99(-3*time.Hour, time.Minute)
 	list := []rule{downRule("PostgresDown", postgres)}
 	for s, svc := range services {
 		if svc.role != app {
@@ -31,7 +31,8 @@ func (w *World) rules() []rule {
 		}
 		limit := max(2.5*usual[s], usual[s]+0.2)
 		if w.touchy && s == w.culprit {
-			limit = usual[s]
+			// The mean of the very minutes that the rule will see, so that it is crossed whatever the seed.
+			limit = w.meanP99(0, 2*step)[s]
 		}
 		list = append(list, downRule("TargetDown", s), rule{
 			"HighErrorRate", "critical", s, 0.05,
@@ -61,11 +62,11 @@ func downRule(name string, s int) rule {
 	}
 }
 
-// usualP99 is the mean p99 of each service over a quiet half hour, from which its owners set their limits.
-func (w *World) usualP99() (usual [serviceCount]float64) {
+// meanP99 is the mean of some samples of each service's p99, from which its owners set their limits.
+func (w *World) meanP99(from, every time.Duration) (usual [serviceCount]float64) {
 	const samples = 30
 	for i := range samples {
-		f := w.frame(int((time.Duration(i)*time.Minute-3*time.Hour)/step), nil)
+		f := w.frame(int((from+time.Duration(i)*every)/step), nil)
 		for s := range usual {
 			usual[s] += f.served[s].p99 / samples
 		}

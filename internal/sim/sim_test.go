@@ -114,6 +114,11 @@ func TestAlertsFollowTheFaultByMinutes(t *testing.T) {
 	})
 }
 
+func TestAThresholdFlapsWhateverThePastWasLike(t *testing.T) {
+	// This seed's p99 is unusually high three hours before the start.
+	require.NotEmpty(t, setup(t, Spec{Scenario: "flapping-threshold", Seed: 144}).firstWebhooks())
+}
+
 func TestOnlyTheRightActionHeals(t *testing.T) {
 	eachWorld(t, 4, func(t *testing.T, spec Spec) {
 		s := setup(t, spec)

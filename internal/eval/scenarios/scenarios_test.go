@@ -43,6 +43,9 @@ func TestEveryScenarioEndsAsItShould(t *testing.T) {
 		}
 		require.GreaterOrEqual(t, trial.On.Top1, trial.Off.Top1, trial.Fault)
 		require.Zero(t, trial.On.WrongActions, trial.Fault)
+		if trial.Relation == Recurring {
+			require.Equal(t, trial.On.Runs, trial.On.Top1, trial.Fault)
+		}
 		gain += trial.On.Top1 - trial.Off.Top1
 	}
 	require.Positive(t, gain)
@@ -59,12 +62,22 @@ func TestAModelsTokensAreReported(t *testing.T) {
 	score, err := scoreWithModel(t.Context(), Options{Seeds: 1, FirstSeed: 4}.scripts()[:3], &model)
 	require.NoError(t, err)
 	require.Equal(t, 3, score.Verified)
+	require.Zero(t, score.ModelFailures)
 	require.Positive(t, score.Tokens)
 	require.Equal(t, server.Billed(), score.Tokens)
 
 	var page strings.Builder
 	require.NoError(t, (&Report{Model: score}).WriteMarkdown(&page))
 	require.Contains(t, page.String(), fmt.Sprintf("| With the model | 3/3 | 3/3 | 0 | %d |", score.Tokens))
+}
+
+func TestAModelThatFailsIsNotCreditedWithTheEnginesScore(t *testing.T) {
+	model := modeltest.Start(t, modeltest.Turns(modeltest.Reply{Stop: reason.Refused})).Config(reason.Anthropic)
+	score, err := scoreWithModel(t.Context(), Options{Seeds: 1, FirstSeed: 4}.scripts()[:1], &model)
+	require.NoError(t, err)
+	var page strings.Builder
+	require.NoError(t, (&Report{Model: score}).WriteMarkdown(&page))
+	require.Contains(t, page.String(), "The model reached no conclusion in 1 of these runs")
 }
 
 func TestBadSeedsAreRefused(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/demo"
 	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/reason"
 	"github.com/agent99/agent99/internal/sim"
 )
 
@@ -63,6 +64,8 @@ type Score struct {
 	// Split counts the runs in which the one fault opened more than one incident.
 	Split  int `json:"split"`
 	Tokens int `json:"tokens"`
+	// ModelFailures counts the runs in which a model reached no conclusion, so that the score is the engine's.
+	ModelFailures int `json:"model_failures,omitempty"`
 
 	FaultToBrief     Spread `json:"fault_to_brief_simulated_seconds"`
 	ApprovalLatency  Spread `json:"approval_latency_simulated_seconds"`
@@ -139,6 +142,7 @@ func (s *Score) add(r *demo.Result) {
 	count(&s.Recovered, recovered)
 	count(&s.Verified, recovered && truth.Fixable())
 	count(&s.FalselyVerified, inc.Outcome == incident.Verified && !r.Healed())
+	count(&s.ModelFailures, reason.Failed(inc.Brief))
 	count(&s.Split, r.Incidents > 1)
 	for _, offer := range r.WrongOffers() {
 		s.WrongActions++
