@@ -16,7 +16,7 @@ type Event struct {
 	// ID is the same each time this milestone of this incident is sent.
 	ID   string `json:"id"`
 	Name string `json:"event"`
-	// Seq rises with each event that one receiver gets about one incident.
+	// Seq counts one incident's recorded deliveries. An event that overtakes one in doubt has the same.
 	Seq  int       `json:"seq"`
 	At   time.Time `json:"at"`
 	Card Card      `json:"card"`

@@ -105,7 +105,9 @@ func TestAnEscalationPingsEvenWithNoAlertFiring(t *testing.T) {
 	offline(t, func(t *testing.T, r *rig) {
 		i := notifytest.Escalated()
 		i.Outcome, i.Firing, i.ClosedAt = incident.Uncertain, 0, i.EndedAt
-		require.Equal(t, []string{slacktest.Group}, r.slack.Thread(r.show(i).TS)[0].Pinged)
+		summons := r.slack.Thread(r.show(i).TS)[0]
+		require.Equal(t, []string{slacktest.Group}, summons.Pinged)
+		require.Contains(t, summons.Body, "No alert is firing.")
 	})
 }
 

@@ -146,7 +146,7 @@ func (l *layout) suspect(heading string, s *notify.Suspect) string {
 	if s == nil {
 		return ""
 	}
-	return fmt.Sprintf("*%s, %s:* %s", heading, brief.Percent(s.Confidence), join(", ", l.line(s.Service, 100), s.Cause.Label())) +
+	return fmt.Sprintf("*%s, %s:* %s", heading, percent(s.Confidence), join(", ", l.line(s.Service, 100), s.Cause.Label())) +
 		labelled("\n", l.line(s.Statement, 400))
 }
 

@@ -7,7 +7,6 @@ import (
 
 	slackapi "github.com/slack-go/slack"
 
-	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/notify"
 )
@@ -46,8 +45,11 @@ func (s *announcing) replies() []reply {
 			fmt.Sprintf("%s needs approval: %s", c.Incident, line(c.Proposal.Action, 500))))
 	case c.State == incident.Escalated && c.NeedsPerson:
 		reason, _ := splitEscalation(c.Escalation)
-		replies = append(replies, summons("escalation:"+round, onCall, approvers,
-			fmt.Sprintf("%s needs a person to take over: %s", c.Incident, line(reason, 800))))
+		text := fmt.Sprintf("%s needs a person to take over: %s", c.Incident, line(reason, 800))
+		if s.Incident.Firing == 0 {
+			text += " No alert is firing."
+		}
+		replies = append(replies, summons("escalation:"+round, onCall, approvers, text))
 	}
 	for n, part := range postmortem(c) {
 		replies = append(replies, reply{message: part, slot: fmt.Sprintf("postmortem:%s:%d", round, n+1), revisable: true})
@@ -102,7 +104,7 @@ func answer(e incident.Exchange) message {
 	var shifts []string
 	for _, s := range e.Shifts[:min(len(e.Shifts), maxShifts)] {
 		shifts = append(shifts, fmt.Sprintf("• %s, %s: %s → *%s*%s",
-			line(s.Service, 60), s.Cause.Label(), brief.Percent(s.Old), brief.Percent(s.New), labelled(" · ", line(s.Reason, 150))))
+			line(s.Service, 60), s.Cause.Label(), percent(s.Old), percent(s.New), labelled(" · ", line(s.Reason, 150))))
 	}
 	if len(shifts) == 0 {
 		m.blocks = append(m.blocks, footnote("No confidence changed."))

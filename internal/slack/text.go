@@ -10,6 +10,8 @@ import (
 
 	slackapi "github.com/slack-go/slack"
 	"github.com/slack-go/slack/slackutilsx"
+
+	"github.com/agent99/agent99/internal/brief"
 )
 
 // Sizes are in bytes after escaping, which are never fewer than the characters that Slack counts.
@@ -103,6 +105,9 @@ func mentions(ids []string) string {
 func localTime(t time.Time) string {
 	return fmt.Sprintf("<!date^%d^{date_short_pretty} {time}|%s>", max(t.Unix(), 0), t.UTC().Format("2 Jan 15:04 UTC"))
 }
+
+// percent is escaped, since a small confidence reads "<1%".
+func percent(confidence float64) string { return escape(brief.Percent(confidence)) }
 
 // labelled is empty if text is.
 func labelled(label, text string) string {
