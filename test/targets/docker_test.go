@@ -56,6 +56,14 @@ func TestRealDocker(t *testing.T) {
 		require.Empty(t, s.observe().Changes)
 		s.requireUnsupported(runbook.Rollback, "already rolled back")
 	})
+	t.Run("a tag that has moved is not taken for the image that ran under it", func(t *testing.T) {
+		moving := e.newName()
+		e.Run(t, "tag", "app:1", moving)
+		s, _ := container(t, nil, moving, "app:2")
+		require.NotContains(t, s.propose(runbook.Rollback).Action, "no record")
+		e.Run(t, "tag", "broken:1", moving)
+		require.Contains(t, s.propose(runbook.Rollback).Action, "to app:1 (the newest older image")
+	})
 	t.Run("a failed rollback leaves the old container running", func(t *testing.T) {
 		s, name := container(t, nil, "broken:1", "app:2")
 		id := e.inspect(t, name).ID
@@ -80,6 +88,11 @@ func TestRealDocker(t *testing.T) {
 		require.Equal(t, "Scale Compose service "+project+"/web from 1 to 3 containers", p.Action)
 		require.NoError(t, s.run(p))
 		require.ElementsMatch(t, replicas(project, 3, "app:1"), e.states(t, project))
+		volumes := map[string]bool{}
+		for n := range 3 {
+			volumes[e.inspect(t, fmt.Sprintf("%s-web-%d", project, n+1)).Mounts[0].Name] = true
+		}
+		require.Len(t, volumes, 3, "each replica has an anonymous volume of its own")
 		require.Equal(t, 4, s.propose(runbook.Scale).Params.ToReplicas)
 
 		e.compose(t, project, "network_mode: none, image: 'app:2', scale: 2")

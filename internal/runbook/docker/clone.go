@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -99,6 +100,20 @@ func (b *blueprint) keepVolumes(c Container) {
 		}
 	}
 }
+
+// ownVolumes gives a replica fresh anonymous volumes. A container that replaced another, by Compose or
+// by a rollback, mounts its own by name, and two processes would otherwise write to one data folder.
+func (b *blueprint) ownVolumes() {
+	b.host.Mounts = slices.Clone(b.host.Mounts)
+	for i, m := range b.host.Mounts {
+		if m.Type == mount.TypeVolume && madeUpName.MatchString(m.Source) {
+			b.host.Mounts[i].Source = ""
+		}
+	}
+}
+
+// madeUpName is how the engine names an anonymous volume. Before version 23 nothing else marks one.
+var madeUpName = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // create returns the container of that name, creating it if there is none. The engine gives a name
 // out once, so a request that arrives late or twice does nothing.

@@ -42,9 +42,9 @@ func at(m events.Message) time.Time { return time.Unix(0, m.TimeNano) }
 // reaches reports whether the log holds every event since t.
 func (h history) reaches(t time.Time) bool { return len(h) > 0 && at(h[0]).Before(t) }
 
-// predecessor returns the attributes of the container that c replaced. That container is usually
+// predecessor returns the container that c replaced. That container is usually
 // gone, but its events carry its labels and the name of its image.
-func (h history) predecessor(c Container) (map[string]string, bool) {
+func (h history) predecessor(c Container) (events.Actor, bool) {
 	later := map[string]bool{c.ID: true}
 	for _, m := range h {
 		if m.Action == events.ActionCreate && at(m).After(when(c.Created)) {
@@ -53,10 +53,10 @@ func (h history) predecessor(c Container) (map[string]string, bool) {
 	}
 	for _, m := range slices.Backward(h) {
 		if m.Type == events.ContainerEventType && !later[m.Actor.ID] && samePlace(c, m.Actor.Attributes) {
-			return m.Actor.Attributes, true
+			return m.Actor, true
 		}
 	}
-	return nil, false
+	return events.Actor{}, false
 }
 
 func samePlace(c Container, other map[string]string) bool {
@@ -65,6 +65,26 @@ func samePlace(c Container, other map[string]string) bool {
 	}
 	return c.Config.Labels[projectLabel] != "" && !slices.ContainsFunc([]string{projectLabel, serviceLabel, numberLabel, oneOffLabel},
 		func(label string) bool { return other[label] != c.Config.Labels[label] })
+}
+
+// retagged reports whether the name of a container's image was tagged or pulled after the container
+// was created, so that it may now mean an image that the container never ran.
+func (h history) retagged(c events.Actor) bool {
+	name := c.Attributes["image"]
+	for _, m := range slices.Backward(h) {
+		switch {
+		case m.Action == events.ActionCreate && m.Actor.ID == c.ID:
+			return false
+		case m.Action == events.ActionTag && sameTag(m.Actor.Attributes["name"], name), m.Action == events.ActionPull && sameTag(m.Actor.ID, name):
+			return true
+		}
+	}
+	return false
+}
+
+func sameTag(a, b string) bool {
+	short := func(ref string) string { return strings.TrimSuffix(familiar(ref), ":latest") }
+	return short(a) == short(b)
 }
 
 // version is an image that a container ran before.
@@ -79,16 +99,16 @@ type version struct {
 // moved, it is the newest older image of the same repository.
 func (e *engine) previous(ctx context.Context, log history, c Container) (v version, found bool, err error) {
 	if before, ok := log.predecessor(c); ok {
-		ref := before[imageLabel]
-		if ref == "" && before["image"] != c.Config.Image {
-			ref = before["image"]
+		ref := before.Attributes[imageLabel]
+		if ref == "" && before.Attributes["image"] != c.Config.Image && !log.retagged(before) {
+			ref = before.Attributes["image"]
 		}
 		if ref != "" {
 			old, err := e.api.ImageInspect(ctx, ref)
 			if err != nil && !errdefs.IsNotFound(err) {
 				return v, false, fmt.Errorf("inspect image %s: %w", ref, err)
 			}
-			v = version{id: old.ID, name: before["image"]}
+			v = version{id: old.ID, name: before.Attributes["image"]}
 			if err == nil && !slices.Contains(old.RepoTags, v.name) {
 				v.name = imageName(old.ID, old.RepoTags)
 			}
@@ -131,5 +151,9 @@ func repository(ref string) string {
 	if colon := strings.LastIndex(ref, ":"); colon > strings.LastIndex(ref, "/") {
 		ref = ref[:colon]
 	}
+	return familiar(ref)
+}
+
+func familiar(ref string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(ref, "docker.io/"), "library/")
 }

@@ -23,9 +23,20 @@ func TestPredecessor(t *testing.T) {
 	}
 	before, found := log.predecessor(c)
 	require.True(t, found)
-	require.Equal(t, "image of before", before["image"])
+	require.Equal(t, "image of before", before.Attributes["image"])
 	_, found = log[2:].predecessor(c)
 	require.False(t, found)
+}
+
+func TestRetagged(t *testing.T) {
+	c := events.Actor{ID: "before", Attributes: map[string]string{"image": "docker.io/library/redis"}}
+	created := events.Message{Action: events.ActionCreate, Actor: c}
+	pull := func(ref string) events.Message {
+		return events.Message{Action: events.ActionPull, Actor: events.Actor{ID: ref}}
+	}
+	require.False(t, history{pull("redis:latest"), created, pull("redis:7")}.retagged(c))
+	require.True(t, history{created, pull("redis:latest")}.retagged(c))
+	require.True(t, history{pull("redis:latest")}.retagged(c), "the container is older than the log")
 }
 
 func TestRepository(t *testing.T) {

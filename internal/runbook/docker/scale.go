@@ -76,6 +76,7 @@ func (t *Target) scale(ctx context.Context, p runbook.Proposal, pinned identity)
 		if err != nil {
 			return err
 		}
+		b.ownVolumes()
 		b.config.Image = t.imageRef(ctx, b.config.Image, model.Image)
 		b.config.Labels[numberLabel], b.config.Labels[proposalLabel] = strconv.Itoa(pinned.FirstNumber+i), p.Hash
 		for _, endpoint := range b.networks {
