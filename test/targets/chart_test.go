@@ -72,6 +72,7 @@ func testChart(t *testing.T, c *cluster) {
 		{service: db, kubernetes: {namespace: shop, statefulset: %s}, scale: {max_replicas: 5}},
 		{service: watched, kubernetes: {namespace: shop, deployment: %s}, runbooks: []},
 		{service: remote, kubernetes: {namespace: shop, deployment: remote, kubeconfig: /etc/remote}},
+		{service: abroad, kubernetes: {namespace: shop, deployment: abroad, context: eu}},
 		{service: cache, docker: {container: cache}}]}`, web.name, db.name, watched.name))
 	require.NoError(t, err, out)
 	kubeconfig := programs.WriteKubeconfig(t, c.login(t, "agent99"))

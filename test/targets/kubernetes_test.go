@@ -54,6 +54,17 @@ func testKubernetesRunbooks(t *testing.T, c *cluster) {
 			require.Len(t, s.observe().Changes, 2, "the bad version was deployed again")
 			require.Contains(t, s.propose(runbook.Rollback).Action, "with app:1")
 		},
+		"the approver is told when every pod would stop at once": func(t *testing.T) {
+			a := c.newApp(t, "Deployment", "app:2")
+			s := a.subject()
+			rolling := s.propose(runbook.Restart)
+			require.Contains(t, rolling.Action, "with a rolling update")
+			a.edit(`{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
+			s.requireChanged(rolling)
+			for _, id := range []runbook.ID{runbook.Restart, runbook.Rollback} {
+				require.Contains(t, s.propose(id).Action, "every pod stops")
+			}
+		},
 		"a change of settings is not a deploy": func(t *testing.T) {
 			for _, kind := range []string{"Deployment", "StatefulSet"} {
 				changes := c.newApp(t, kind, "app:1", "app:2").subject().observe().Changes

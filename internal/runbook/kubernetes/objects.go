@@ -31,10 +31,13 @@ type workload struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Kind              string `json:"kind"`
 	Spec              struct {
-		Replicas       int                  `json:"replicas"`
-		Paused         bool                 `json:"paused"`
-		Selector       metav1.LabelSelector `json:"selector"`
-		Template       template             `json:"template"`
+		Replicas int                  `json:"replicas"`
+		Paused   bool                 `json:"paused"`
+		Selector metav1.LabelSelector `json:"selector"`
+		Template template             `json:"template"`
+		Strategy struct {
+			Type string `json:"type"`
+		} `json:"strategy"`
 		UpdateStrategy struct {
 			Type          string `json:"type"`
 			RollingUpdate struct {
@@ -80,7 +83,7 @@ func (w workload) identity(id runbook.ID) string {
 	if id == runbook.Scale {
 		return fmt.Sprintf("%s/generation %d", w.UID, w.Generation)
 	}
-	return fmt.Sprintf("%s/%s/%s", w.UID, w.Annotations[revisionAnnotation], w.Spec.Template.digest())
+	return fmt.Sprintf("%s/%s/%s/%s", w.UID, w.Annotations[revisionAnnotation], w.Spec.Template.digest(), w.Spec.Strategy.Type)
 }
 
 // shows reports whether p was applied to w.

@@ -99,8 +99,9 @@ func (c *cluster) connect() (*dynamic.DynamicClient, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	// The default of 5 requests a second could not observe a few dozen targets in time for the brief.
-	config.QPS, config.Burst = 100, 300
+	// The API server's priority and fairness paces us. A limit here would turn a storm's observations
+	// into blind spots, and make an approved fix queue behind them.
+	config.QPS = -1
 	config.UserAgent, config.WarningHandler = manager, rest.NoWarnings{}
 	c.client, err = dynamic.NewForConfig(config)
 	return c.client, err
@@ -142,15 +143,22 @@ func (t *Target) Plan(ctx context.Context, id runbook.ID) (runbook.Plan, error) 
 	if obstacle := w.obstacle(id); obstacle != "" {
 		return runbook.Plan{}, runbook.Unsupported("%s %s", t.config, obstacle)
 	}
-	plan := runbook.Plan{Action: "Restart " + t.config.String() + " with a rolling update"}
+	var plan runbook.Plan
 	switch id {
 	case runbook.Restart:
+		plan.Action = "Restart " + t.config.String()
 	case runbook.Rollback:
 		plan, err = t.planRollback(ctx, w)
 	case runbook.Scale:
 		plan, err = t.planScale(ctx, w)
 	default:
 		err = runbook.ErrUnsupported
+	}
+	switch {
+	case id != runbook.Scale && w.Spec.Strategy.Type == "Recreate":
+		plan.Action += " (its strategy is Recreate, so every pod stops before a new one starts)"
+	case id == runbook.Restart:
+		plan.Action += " with a rolling update"
 	}
 	plan.Target, plan.Params.Identity = t.config.Key(), w.identity(id)
 	return plan, err

@@ -1,7 +1,7 @@
-{{- /* One Role for each namespace that holds a target. A target with its own kubeconfig is in another cluster. */}}
+{{- /* One Role for each namespace that holds a target. A target with a kubeconfig or a context logs in with those. */}}
 {{- $namespaces := dict }}
 {{- range (.Values.config | default dict).targets }}
-{{- if and $.Values.rbac.create .kubernetes (not .kubernetes.kubeconfig) }}
+{{- if and $.Values.rbac.create .kubernetes (not .kubernetes.kubeconfig) (not .kubernetes.context) }}
 {{- $namespace := required (printf "target %v needs kubernetes.namespace" .service) .kubernetes.namespace | toString }}
 {{- $_ := set $namespaces $namespace (append (get $namespaces $namespace | default list) .) }}
 {{- end }}
