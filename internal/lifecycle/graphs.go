@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// graphWait is the longest that a webhook waits for its environment's first graph.
-	graphWait     = 3 * time.Second
+	// graphWait is how long webhooks wait for an environment's first graph. A source that is slower
+	// holds up no later one.
+	graphWait     = 2 * time.Second
 	graphTimeout  = 20 * time.Second
 	graphLife     = 5 * time.Minute
 	emptyLife     = 15 * time.Second
@@ -34,8 +35,9 @@ type graphs struct {
 }
 
 type cachedGraph struct {
-	graph   incident.Graph
-	known   bool
+	graph incident.Graph
+	// awaited is when webhooks stop waiting for the first fetch.
+	awaited time.Time
 	expires time.Time
 	// fetching is closed when the fetch under way ends, and nil when there is none.
 	fetching chan struct{}
@@ -57,17 +59,18 @@ func (g *graphs) get(ctx context.Context, env telemetry.Environment) incident.Gr
 		if len(g.entries) >= maxGraphs {
 			clear(g.entries)
 		}
-		entry = &cachedGraph{}
+		entry = &cachedGraph{awaited: time.Now().Add(graphWait)}
 		g.entries[env] = entry
 	}
 	if entry.fetching == nil && !g.clock.Now().Before(entry.expires) {
 		entry.fetching = make(chan struct{})
 		go g.fetch(context.WithoutCancel(ctx), env, entry)
 	}
-	if fetching := entry.fetching; fetching != nil && !entry.known {
+	if fetching := entry.fetching; fetching != nil && entry.expires.IsZero() {
 		g.mu.Unlock()
 		select {
 		case <-fetching:
+		case <-time.After(time.Until(entry.awaited)):
 		case <-ctx.Done():
 		}
 		g.mu.Lock()
@@ -90,7 +93,7 @@ func (g *graphs) fetch(ctx context.Context, env telemetry.Environment, entry *ca
 	defer g.mu.Unlock()
 	entry.expires = g.clock.Now().Add(emptyLife)
 	if len(edges) > 0 {
-		entry.graph, entry.known, entry.expires = incident.NewGraph(edges), true, now.Add(graphLife)
+		entry.graph, entry.expires = incident.NewGraph(edges), now.Add(graphLife)
 	}
 	close(entry.fetching)
 	entry.fetching = nil

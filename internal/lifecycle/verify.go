@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	windowTimeout    = 30 * time.Second
-	maxWindowsAtOnce = 100
+	windowTimeout = 30 * time.Second
+	// catchUpFor is how long overdue windows are read before the progress is committed and others get a turn.
+	catchUpFor = 250 * time.Millisecond
 	// alertLag is how long before its first alert a fault is taken to have begun when no onset was found.
 	alertLag = 5 * time.Minute
 )
@@ -68,7 +69,7 @@ func (e *Engine) verify(ctx context.Context, t store.Task) error {
 	}
 	progress, result := *inc.Verification, verify.Pending
 	var windows []verify.Window
-	for result == verify.Pending && !progress.Next.After(e.Clock.Now()) && len(windows) < maxWindowsAtOnce {
+	for start := time.Now(); result == verify.Pending && !progress.Next.After(e.Clock.Now()) && time.Since(start) < catchUpFor; {
 		check, cancel := context.WithTimeout(ctx, windowTimeout)
 		progress, result, err = e.verifier.Check(check, progress, subject)
 		if cancel(); err != nil && t.Failures < patientFailures {

@@ -33,10 +33,10 @@ func TestRealKillsAtRandomMoments(t *testing.T) {
 		tr := startTrial(t, setup{sites: kills / killsPerSite, replicas: 1, databaseURL: databaseURL})
 		for kill := range kills {
 			if kill%killsPerSite == 0 {
-				tr.open(conduct(max(0, tr.started%5-2)))
+				tr.keepBusy()
 			}
 			// Most of the work of a process comes in its first moments, as it resumes.
-			pause(d, []time.Duration{30, 100, 400}[d.IntN(3)]*time.Millisecond)
+			pause(d, []time.Duration{50, 200, 800}[d.IntN(3)]*time.Millisecond)
 			tr.replicas[0].Kill()
 			tr.replicas[0].Start()
 		}

@@ -29,7 +29,7 @@ func TestRealThreeReplicasUnderFaults(t *testing.T) {
 	)
 	for kill := range kills {
 		if kill%killsPerSite == 0 {
-			tr.open(conduct(max(0, tr.started%4-1)))
+			tr.keepBusy()
 		}
 		pause(d, 400*time.Millisecond)
 		if frozen != nil && time.Now().After(thawAt) {

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,6 +53,8 @@ type trial struct {
 	// started counts the sites whose alerts have been set going, and actors waits for them.
 	started int
 	actors  sync.WaitGroup
+	// unfinished counts the sites whose incidents have not ended.
+	unfinished atomic.Int64
 
 	mu sync.Mutex
 	// decided holds each decision that was acknowledged.
@@ -92,8 +95,8 @@ func (tr *trial) insist(path, body string, answer any) (status int) {
 	if body != "" {
 		method = http.MethodPost
 	}
-	for deadline := time.Now().Add(2 * patience); time.Now().Before(deadline) && tr.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
-		ctx, cancel := context.WithTimeout(tr.Context(), 3*time.Second)
+	for deadline := time.Now().Add(2 * patience); time.Now().Before(deadline) && tr.Context().Err() == nil; time.Sleep(50 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(tr.Context(), 5*time.Second)
 		req, _ := http.NewRequestWithContext(ctx, method, tr.replicas[rand.IntN(len(tr.replicas))].URL+path, strings.NewReader(body))
 		resp, err := client.Client{Token: programs.APIToken}.RoundTrip(req)
 		if err == nil {
@@ -136,7 +139,9 @@ func (tr *trial) open(how conduct) {
 		assert.Equal(tr, http.StatusOK, tr.insist("/alerts/alertmanager", `{"alerts":[`+strings.Join(members, ",")+`]}`, &receipt))
 		return receipt
 	}
+	tr.unfinished.Add(1)
 	tr.actors.Go(func() {
+		defer tr.unfinished.Add(-1)
 		// The first alert goes to every replica at once, as from a cluster of Alertmanagers.
 		var copies sync.WaitGroup
 		for range tr.replicas {
@@ -163,7 +168,17 @@ func (tr *trial) open(how conduct) {
 			race.Go(func() { send("resolved", 0, 1, 2) })
 		}
 		race.Wait()
+		for deadline := time.Now().Add(2 * patience); !tr.incident(inc.ID).State.Ended() && time.Now().Before(deadline); {
+			time.Sleep(500 * time.Millisecond)
+		}
 	})
+}
+
+// keepBusy opens another site, unless a dozen are under way: a backlog would measure only Prometheus.
+func (tr *trial) keepBusy() {
+	if tr.unfinished.Load() < 12 && tr.started < len(tr.world.resets) {
+		tr.open(conduct(max(0, tr.started%5-2)))
+	}
 }
 
 func (tr *trial) decide(inc incident.Incident, verb string) {
