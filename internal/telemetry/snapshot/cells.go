@@ -128,16 +128,20 @@ func badTime(cell string) error {
 	return fmt.Errorf("%.40q is not a time; write Unix seconds or RFC 3339, like 2026-03-01T14:02:00Z", cell)
 }
 
-// failed reads a span's status: a word, an OpenTelemetry or gRPC code, or an HTTP status.
+// failed reads a span's status: a word, an OpenTelemetry or gRPC code, or an HTTP status with or without its reason.
 func failed(status string) bool {
 	if status == "" {
 		return false
 	}
-	if code, err := strconv.ParseFloat(status, 64); err == nil {
+	first, _, _ := strings.Cut(status, " ")
+	if code, err := strconv.ParseFloat(first, 64); err == nil {
 		return code >= 500 || code > 1 && code < 100
 	}
-	status = strings.ToLower(status)
-	return slices.ContainsFunc(failureWords, func(word string) bool { return strings.Contains(status, word) })
+	key := columnKey(status)
+	if key == "default" || key == "noerror" {
+		return false
+	}
+	return slices.ContainsFunc(failureWords, func(word string) bool { return strings.Contains(key, word) })
 }
 
-var failureWords = []string{"err", "fail", "fault", "timeout", "deadline", "unavailable", "internal", "exhausted", "aborted"}
+var failureWords = []string{"err", "fail", "fault", "timeout", "timedout", "deadline", "unavailable", "internal", "exhausted", "aborted", "unimplemented", "dataloss", "exception", "5xx"}

@@ -11,11 +11,8 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
-const (
-	maxCells = 200_000_000
-	// peerArrow joins a caller and its peer in a column's name: "cart->redis|latency".
-	peerArrow = "->"
-)
+// peerArrow joins a caller and its peer in a column's name: "cart->redis|latency".
+const peerArrow = "->"
 
 type metricRow struct {
 	time   int64
@@ -34,9 +31,7 @@ func readMetrics(t *Table, d *telemetry.Data) error {
 		for i, column := range columns {
 			row.values[i] = t.number(column)
 		}
-		if rows = append(rows, row); len(rows)*len(columns) > maxCells {
-			t.fail(at, fmt.Errorf("more than %d cells; keep the hour around the alert", maxCells))
-		}
+		rows = append(rows, row)
 	})
 	if err != nil {
 		return err

@@ -19,16 +19,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Limits on one file, after decompression.
-const (
-	maxRowBytes  = 16 << 20
-	maxFileBytes = 8 << 30
-	maxRows      = 20_000_000
-	// headerWithin is how far into a file its header must start.
-	headerWithin = 64 << 10
-)
-
-var errRowTooLong = fmt.Errorf("a row is longer than %d MiB; look for a quote that is never closed", maxRowBytes>>20)
+// headerWithin is how far into a file its header must start.
+const headerWithin = 64 << 10
 
 // Table reads a CSV file as people and spreadsheets save it. The first failure to read a cell is
 // kept, and ends Each with the file, line and column.
@@ -55,22 +47,37 @@ func ReadTable(dir, name string, required []string, read func(*Table) error) err
 		}
 		path += ".gz"
 	}
+	lines := 0
+	if err := withFile(path, func(r io.Reader) (err error) { lines, err = countLines(path, r); return err }); err != nil {
+		return err
+	}
+	return withFile(path, func(r io.Reader) error {
+		t, err := newTable(path, r, required)
+		if t == nil {
+			return err
+		}
+		if lines*len(t.header) > maxCells {
+			return fmt.Errorf("%s: more than %d million cells; keep the hour around the alert", path, maxCells/1_000_000)
+		}
+		return read(t)
+	})
+}
+
+// withFile calls read on a file's bytes, decompressed if its name ends in .gz.
+func withFile(path string, read func(io.Reader) error) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	var r io.Reader = f
-	if strings.HasSuffix(path, ".gz") {
-		if r, err = gzip.NewReader(bufio.NewReaderSize(f, headerWithin)); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
+	if !strings.HasSuffix(path, ".gz") {
+		return read(f)
 	}
-	t, err := newTable(path, r, required)
-	if t == nil {
-		return err
+	r, err := gzip.NewReader(bufio.NewReaderSize(f, headerWithin))
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return read(t)
+	return read(r)
 }
 
 func decoded(r io.Reader) io.Reader {
@@ -156,25 +163,6 @@ func columnKey(cell string) string {
 	return key
 }
 
-// rowBudget stops a row or a file from growing without end.
-type rowBudget struct {
-	r          io.Reader
-	row, total int64
-}
-
-func (b *rowBudget) Read(p []byte) (int, error) {
-	switch {
-	case b.row > maxRowBytes:
-		return 0, errRowTooLong
-	case b.total > maxFileBytes:
-		return 0, fmt.Errorf("the file holds more than %d GiB; keep the hour around the alert", maxFileBytes>>30)
-	}
-	n, err := b.r.Read(p)
-	b.row += int64(n)
-	b.total += int64(n)
-	return n, err
-}
-
 // Column returns the position of a column, or -1, at which every cell is empty.
 func (t *Table) Column(name string) int {
 	key := columnKey(name)
@@ -183,7 +171,7 @@ func (t *Table) Column(name string) int {
 
 // Each calls visit on every row that holds anything and does not repeat the header.
 func (t *Table) Each(visit func()) error {
-	for rows := 0; t.err == nil; rows++ {
+	for t.err == nil {
 		t.budget.row = 0
 		var err error
 		var parse *csv.ParseError
@@ -197,8 +185,6 @@ func (t *Table) Each(visit func()) error {
 			return fmt.Errorf("%s: %w", t.name, err)
 		}
 		switch {
-		case rows >= maxRows:
-			return fmt.Errorf("%s: more than %d rows; keep the hour around the alert", t.name, maxRows)
 		case blank(t.row) || slices.Equal(t.row, t.header):
 		case len(t.row) > len(t.header) && !blank(t.row[len(t.header):]):
 			return fmt.Errorf("%s line %d: %d cells under %d columns; put a cell that holds %q in quotes", t.name, t.line(), len(t.row), len(t.header), t.csv.Comma)
