@@ -16,8 +16,16 @@ import (
 
 // Diagnose explains the alerts from the data, which it does not change. The brief has passed brief.Enforce.
 func Diagnose(cfg Config, data *telemetry.Data, alerts []alert.Alert) brief.Brief {
-	in := examine(cfg, data, alerts)
+	in := examine(cfg, data, alerts, aftermath)
 	in.rank()
+	// A fault that was soon over is lost in the healthy minutes after it, so read less of them.
+	const unclear, clearer = 0.85, 0.2
+	if in.lead() < unclear && in.to > in.lastAlerted+max(briefly, 3*in.step)+minute {
+		early := examine(cfg, data, alerts, briefly)
+		if early.rank(); early.lead() > in.lead()+clearer {
+			in = early
+		}
+	}
 	return in.explain()
 }
 
@@ -55,8 +63,8 @@ type incident struct {
 	// step is the usual time between two points of a metric.
 	step int64
 	// Only data from from to to are read. alerted is the time of the first alert.
-	from, to, alerted int64
-	onset             int64
+	from, to, alerted  int64
+	lastAlerted, onset int64
 
 	// suspects are the services with any finding, most probable first.
 	suspects []*service
@@ -64,14 +72,15 @@ type incident struct {
 	unexplained float64
 }
 
-func examine(cfg Config, data *telemetry.Data, alerts []alert.Alert) *incident {
+// examine reads the data up to a time after the last alert.
+func examine(cfg Config, data *telemetry.Data, alerts []alert.Alert, after int64) *incident {
 	in := &incident{data: data, alerts: alerts, vocabulary: newVocabulary(cfg), graph: newGraph(data)}
 	for _, a := range alerts {
 		if a.Service != "" {
 			in.graph.service(a.Service).alerts = true
 		}
 	}
-	in.frame()
+	in.frame(after)
 	metrics, spans, logs := in.metricTracks(), in.spanTracks(), in.logBook()
 	tracks := slices.Concat(metrics, spans.tracks)
 	found := slices.Concat(spans.failures(in), spans.lostCalls(in), logs.surges(in), logs.losses(in), in.silences(), in.workloads(), in.missingData())

@@ -26,7 +26,7 @@ type Example struct {
 
 // NewExample examines a case, which counts by weight in fitting.
 func NewExample(data *telemetry.Data, alerts []alert.Alert, label string, weight float64) Example {
-	in := examine(Config{}, data, alerts)
+	in := examine(Config{}, data, alerts, aftermath)
 	return Example{in.suspectFeatures(), slices.IndexFunc(in.suspects, func(s *service) bool { return s.name == label }), weight}
 }
 
@@ -50,7 +50,7 @@ var prior = features{
 
 // Fit maximises the likelihood of the labels by gradient descent, with a pull towards the prior.
 func Fit(examples []Example) Weights {
-	const rounds, rate, momentum, pull = 400, 2, 0.8, 2
+	const rounds, rate, momentum, pull = 150, 3, 0.85, 2
 	w, velocity := prior, features{}
 	for range rounds {
 		var gradient features

@@ -25,6 +25,7 @@ func (w *writer) falseAlarm() (brief.Hypothesis, bool) {
 		Service: name, Cause: brief.BadThreshold,
 		Statement: name + " behaves as it did before the alert, so the alert's threshold lies within its usual range.",
 	}
+	w.brief.BlindSpots = append(w.brief.BlindSpots, "The data begin at "+clock(w.from)+", so a fault older than that would look like usual behaviour. Compare with the day before.")
 	for _, f := range proofs[:min(len(proofs), mostCited)] {
 		h.Supporting = append(h.Supporting, w.citeSteady(f))
 	}

@@ -141,18 +141,34 @@ func (in *incident) describe(s *service, delayed float64) {
 	f[fOrigin] = f[fSymptom] * own
 	// Connections and threads pile up in any service that waits for a slow dependency.
 	resources := []float64{
-		s.has(cpu), s.has(throttling) * 0.6, s.has(memory), s.has(disk), s.has(packetLoss) * 0.5,
+		s.has(cpu), s.has(throttling) * 0.6, s.has(memory), s.diskStrain(), s.has(packetLoss) * 0.5,
 		max(s.has(pool), s.has(sockets)) * own, s.has(other, inFlight, garbage) * own * 0.3,
 	}
 	slices.Sort(resources)
 	f[fResource] = resources[len(resources)-1] + 0.3*resources[len(resources)-2]
-	f[fInside] = max(s.has(selfTime)*(1-0.5*s.explained), s.has(ownErrors), delayed)
+	f[fInside] = max(s.has(selfTime)*(1-0.5*s.explained), s.has(ownErrors)*(1-s.bereft()), delayed)
 	f[fBehaviour] = s.has(lostLog, lostCalls) * ownLogs
 	f[fErrorLog] = s.has(errorLog) * ownLogs
 	f[fDown] = s.has(up, stopped, silence, noData, restarts, unanswered)
 	if _, fit := in.lastChange(s); fit > 0 {
 		f[fChange] = fit * min(1, max(f[fOrigin], f[fResource], f[fInside], f[fBehaviour], f[fErrorLog], f[fDown]))
 	}
+}
+
+// diskStrain discounts disk activity that costs the service nothing else, as a flush or a backup does.
+func (s *service) diskStrain() float64 {
+	const routine = 0.6
+	cost := min(1, max(s.symptom(), s.has(cpu, memory, selfTime, errorLog))/notable)
+	return s.has(disk) * (routine + (1-routine)*cost)
+}
+
+// bereft is how surely a direct dependency is down. It then records no span, so its failures seem to begin here.
+func (s *service) bereft() float64 {
+	down := 0.0
+	for _, d := range s.callees {
+		down = max(down, d.has(up, stopped, silence))
+	}
+	return math.Pow(min(1, down/glaring), 2)
 }
 
 // slowness is the mean rise of its latency metrics. At the origin every request is slow, while
@@ -214,8 +230,9 @@ func (in *incident) blameNeighbours() {
 				hog.starves, waits = append(hog.starves, s), waits || s.has(cpuWait) >= greedy
 			}
 		}
-		// One slow neighbour may be chance, unless it is seen waiting for the CPU.
-		if len(hog.starves) < 2 && !waits {
+		// One slow neighbour may be chance, and so may a service that is only busier, unless a
+		// neighbour is seen waiting for the CPU.
+		if (len(hog.starves) < 2 || hog.has(traffic) >= notable) && !waits {
 			hog.starves = nil
 		}
 		for _, s := range hog.starves {

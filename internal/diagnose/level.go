@@ -17,7 +17,7 @@ type gauge struct {
 	values []float64
 	// floor is added before taking the ratio, so that a rise from almost nothing is not vast.
 	floor float64
-	// bursty marks means of a few requests each, whose level is their median since single slow ones sway them.
+	// bursty marks what comes in bursts, such as disk writes or the mean of a few requests. Its level is its median.
 	bursty bool
 }
 
@@ -118,7 +118,7 @@ func (g gauge) rise(s *quantiles, split int) rise {
 	baseline := g.values[:min(split, start)]
 	r := rise{before: s.of(baseline, 0.5), after: level, onset: g.times[start]}
 	if r.effect = g.ratio(r.before, level); r.effect > 0 {
-		r.certainty = g.certainty(s, baseline, r) * (1 - math.Pow(fluke, raised))
+		r.certainty = g.certainty(s, baseline, r) * (1 - math.Pow(fluke, raised)) * (1 - g.lull(r, len(baseline), start))
 	}
 	return r
 }
@@ -147,6 +147,15 @@ func (g gauge) certainty(s *quantiles, baseline []float64, r rise) float64 {
 	low, high := s.of(baseline, 0.25), s.of(baseline, 0.75)
 	noise := max(g.ratio(low, high)/1.35, leastNoise) + hiddenNoise/float64(len(baseline))
 	return gate(r.effect/noise, clearAt) * math.Pow(1-shareAbove(baseline, g.partway(r, 0.7)), 3)
+}
+
+// lull is the chance that the first n points were low only as many points from start on are: a
+// sparse series that begins with a few zeros has not risen.
+func (g gauge) lull(r rise, n, start int) float64 {
+	// Points closer together than a usual scrape repeat one another.
+	const scrape = 15 * second
+	independent := min(float64(n), 1+float64(g.times[n-1]-g.times[0])/float64(scrape))
+	return math.Pow(1-shareAbove(g.values[start:], g.partway(r, 0.5)), independent)
 }
 
 // persistence is below 1 for a rise that was mostly over by the alert, which is likely an earlier incident.

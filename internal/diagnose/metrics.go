@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/agent99/agent99/internal/telemetry"
 )
@@ -25,24 +26,31 @@ const (
 )
 
 // companions are the series of one service and peer by which its others are read.
-type companions struct{ requests, longest *telemetry.Series }
+type companions struct {
+	requests, longest *telemetry.Series
+	// workload is true when any metric is of a process or its requests, and not of a machine.
+	workload bool
+}
 
 // metricTracks turns each series so that up is worse, and gives it a floor.
 func (in *incident) metricTracks() []*track {
+	series := asRates(in.data.Series)
 	beside := map[[2]string]companions{}
-	for i, s := range in.data.Series {
+	for i, s := range series {
 		c := beside[[2]string{s.Service, s.Peer}]
-		if in.vocabulary.kindOf(s.Metric) == traffic && (c.requests == nil || s.Metric < c.requests.Metric) {
-			c.requests = &in.data.Series[i]
+		k := in.vocabulary.kindOf(s.Metric)
+		c.workload = c.workload || k == cpu || k == memory || k == latency || k == traffic
+		if k == traffic && (c.requests == nil || s.Metric < c.requests.Metric) {
+			c.requests = &series[i]
 		}
 		if c.longest == nil || cmp.Or(len(s.Times)-len(c.longest.Times), cmp.Compare(c.longest.Metric, s.Metric)) > 0 {
-			c.longest = &in.data.Series[i]
+			c.longest = &series[i]
 		}
 		beside[[2]string{s.Service, s.Peer}] = c
 	}
 	byMetric := map[string][]*track{}
 	var tracks []*track
-	for _, s := range in.data.Series {
+	for _, s := range series {
 		if t := in.metricTrack(s, beside[[2]string{s.Service, s.Peer}]); t != nil {
 			tracks, byMetric[s.Metric] = append(tracks, t), append(byMetric[s.Metric], t)
 		}
@@ -55,11 +63,12 @@ func (in *incident) metricTracks() []*track {
 
 func (in *incident) metricTrack(s telemetry.Series, c companions) *track {
 	t := &track{kind: in.vocabulary.kindOf(s.Metric), gauge: gauge{times: s.Times, values: s.Values}}
+	if t.kind == hostResource && !c.workload {
+		// The service is the machine itself, so these are its own resources.
+		t.kind = in.vocabulary.kindOf(strings.NewReplacer(" node ", " ", " host ", " ").Replace(words(s.Metric)))
+	}
 	if t.kind == ignored || len(s.Times) == 0 {
 		return nil
-	}
-	if t.cumulative() && says(words(s.Metric), "total,count,sum") {
-		t.differentiate()
 	}
 	if t.kind == failures || t.kind == disk || t.kind == packetLoss {
 		t.zeroBefore(c.longest.Times)
@@ -81,6 +90,7 @@ func (in *incident) metricTrack(s telemetry.Series, c companions) *track {
 	if len(t.values) < 2 {
 		return nil
 	}
+	t.bursty = t.kind == disk
 	owner := in.graph.service(s.Service)
 	times, values := t.times, t.values
 	t.finding = finding{subject: owner, observer: owner, name: s.Metric, origin: s.Origin, plot: func() ([]int64, []float64) { return times, values }}
@@ -102,23 +112,6 @@ func idle(requests *telemetry.Series, at int64) bool {
 	}
 	i, ok := slices.BinarySearch(requests.Times, at)
 	return ok && requests.Values[i] == 0
-}
-
-// cumulative reports whether the values look like a counter that was saved without taking its rate.
-func (g *gauge) cumulative() bool {
-	const leastPoints = 10
-	if len(g.values) < leastPoints || !slices.IsSorted(g.values) {
-		return false
-	}
-	return len(slices.Compact(slices.Clone(g.values))) > len(g.values)*3/4
-}
-
-func (g *gauge) differentiate() {
-	rates := make([]float64, len(g.values)-1)
-	for i := range rates {
-		rates[i] = (g.values[i+1] - g.values[i]) * float64(second) / float64(max(g.times[i+1]-g.times[i], 1))
-	}
-	g.times, g.values = g.times[1:], rates
 }
 
 // zeroBefore fills the given times before the first point with zeros. Many counters do not exist
@@ -172,6 +165,8 @@ func (in *incident) scale(tracks []*track) {
 			t.floor = errorFloor * share
 		case t.kind == latency || t.kind == outboundLatency || t.kind == traffic:
 			t.floor = 0.1 * typical
+		case t.kind == failures && t.requests > 0 && says(words(t.finding.name), "total,count"):
+			t.floor = max(errorFloor*t.requests, 0.03*high, 0.002*peak)
 		case t.kind == failures:
 			// It may count errors or be their share, so the traffic is trusted only so far.
 			t.floor = max(min(errorFloor*t.requests, 0.15*high), 0.03*high, 0.002*peak)

@@ -11,10 +11,12 @@ const (
 	latest = 20 * minute
 	// aftermath is how much is read after the last alert, and history how much before the first.
 	aftermath, history = 10 * minute, 2 * 60 * minute
+	// briefly is how much is read after the last alert when the whole aftermath shows no clear cause.
+	briefly = 3 * minute
 )
 
 // frame settles which part of the data is read.
-func (in *incident) frame() {
+func (in *incident) frame(after int64) {
 	var steps []float64
 	for _, s := range in.data.Series {
 		if n := len(s.Times); n > 1 {
@@ -32,8 +34,8 @@ func (in *incident) frame() {
 	if len(starts) == 0 {
 		starts = []int64{end}
 	}
-	in.alerted = slices.Min(starts)
-	in.from, in.to = in.alerted-max(history, 30*in.step), slices.Max(starts)+max(aftermath, 3*in.step)
+	in.alerted, in.lastAlerted = slices.Min(starts), slices.Max(starts)
+	in.from, in.to = in.alerted-max(history, 30*in.step), in.lastAlerted+max(after, 3*in.step)
 	if !in.data.Range.To.IsZero() {
 		in.from, in.to = max(in.from, in.data.Range.From.UnixMilli()), min(in.to, end)
 	}

@@ -71,6 +71,9 @@ func (f *finding) text() string {
 	case stopped:
 		return name + " " + f.name
 	case silence:
+		if f.name != "" {
+			return fmt.Sprintf("%s reported no metrics from %s to %s, while other services went on", name, at, f.name)
+		}
 		return fmt.Sprintf("%s stopped reporting metrics at %s, while other services went on", name, at)
 	case noData:
 		return fmt.Sprintf("alert %s fired because %s sent no data", f.name, name)

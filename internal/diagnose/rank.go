@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/agent99/agent99/internal/brief"
 )
 
 // The features of a suspect. Each is a strength, from 0 to about 2.
@@ -36,8 +38,8 @@ type features [featureCount]float64
 // fitted are the weights of a conditional logit, as TestRealFit prints them. The labelled cases hold no
 // outage and no change, so those two weights are set by judgement.
 var fitted = features{
-	fSymptom: 1.2, fOrigin: 1.9, fResource: 2.9, fInside: 3.3, fBehaviour: 2.3, fErrorLog: 1.5,
-	fReach: 2.6, fClear: 0.7, fAlert: 2.7, fDown: 3.5, fChange: 3, fNone: 4.3,
+	fSymptom: 0.8, fOrigin: 2, fResource: 3.3, fInside: 2.9, fBehaviour: 1.9, fErrorLog: 1.9,
+	fReach: 3.1, fClear: 1.5, fAlert: 1.9, fDown: 3.5, fChange: 3, fNone: 4,
 }
 
 // sharpness spreads the suspects' shares apart. The weights are fitted with false alerts mixed in,
@@ -65,11 +67,31 @@ func weigh(suspects []features, weights features) (shares []float64, none float6
 		shares[i] = math.Exp(sharpness * (score - top))
 		some, total = some+math.Exp(score-weights[fNone]), total+shares[i]
 	}
-	none = 1 / (1 + some)
+	faulty := 1 - 1/(1+some)
+	none = 1 - faulty
 	for i := range shares {
-		shares[i] *= (1 - none) / total
+		shares[i] *= faulty / total
+		if excess := shares[i] - mostAlone; excess > 0 && suspects[i].alone() {
+			shares[i], none = mostAlone, none+excess
+		}
 	}
 	return shares, none
+}
+
+// mostAlone keeps a suspect that is alone short of the verdict likely.
+const mostAlone = brief.LikelyAt - 0.005
+
+// alone reports whether one kind of signal is all that speaks for a suspect: it explains no alert
+// and no other service's symptoms. Any large system has such an oddity now and then.
+func (f features) alone() bool {
+	const leastReach = 0.15
+	signals := 0
+	for _, strength := range []float64{f[fSymptom], f[fResource], f[fInside], max(f[fBehaviour], f[fErrorLog])} {
+		if strength >= felt {
+			signals++
+		}
+	}
+	return signals < 2 && f[fReach] < leastReach && f[fAlert]+f[fDown]+f[fChange] == 0
 }
 
 func (in *incident) suspectFeatures() []features {
@@ -92,6 +114,14 @@ func (in *incident) rank() {
 		return cmp.Or(cmp.Compare(b.probability, a.probability), cmp.Compare(len(b.upstream), len(a.upstream)),
 			cmp.Compare(b.findings[0].after, a.findings[0].after))
 	})
+}
+
+// lead is the probability of the first suspect.
+func (in *incident) lead() float64 {
+	if len(in.suspects) == 0 {
+		return 0
+	}
+	return in.suspects[0].probability
 }
 
 // shareContested evens out a caller and a callee when the calls between them fail, the callee sees

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -30,51 +31,79 @@ func (in *incident) workloads() []*finding {
 	return found
 }
 
-// silences finds the services whose own metrics came regularly and then all stopped.
+// silences finds the services whose own metrics came regularly and then all stopped, for good or
+// for a while around the alert.
 func (in *incident) silences() []*finding {
-	type voice struct {
-		last    *telemetry.Series
-		end     int64
-		regular bool
-		// exports is true when a metric is of the process, which would come even with no requests.
-		exports bool
-	}
-	voices := map[string]*voice{}
+	voices := map[string][]*telemetry.Series{}
+	newest := int64(math.MinInt64)
 	for i, s := range in.data.Series {
 		k := in.vocabulary.kindOf(s.Metric)
-		n, _ := slices.BinarySearch(s.Times, in.to+1)
 		// Health checks and restart counts are recorded by someone else.
-		if k == up || k == restarts || n == 0 {
-			continue
+		if n, _ := slices.BinarySearch(s.Times, in.to+1); n > 0 && k != up && k != restarts {
+			voices[s.Service], newest = append(voices[s.Service], &in.data.Series[i]), max(newest, s.Times[n-1])
 		}
-		if voices[s.Service] == nil {
-			voices[s.Service] = &voice{end: math.MinInt64}
-		}
-		v := voices[s.Service]
-		if end := s.Times[n-1]; end > v.end || end == v.end && s.Metric < v.last.Metric {
-			v.last, v.end = &in.data.Series[i], end
-		}
-		const run = 4
-		v.regular = v.regular || n > run && s.Times[n-1]-s.Times[n-1-run] <= run*in.step+in.step/2
-		v.exports = v.exports || k == cpu || k == memory || k == inFlight
-	}
-	newest := int64(math.MinInt64)
-	for _, v := range voices {
-		newest = max(newest, v.end)
 	}
 	var found []*finding
-	for name, v := range voices {
-		if !v.regular || newest-v.end < 3*in.step || v.end < in.alerted-latest {
+	for name, voice := range voices {
+		slices.SortFunc(voice, func(a, b *telemetry.Series) int {
+			return cmp.Or(len(b.Times)-len(a.Times), cmp.Compare(a.Metric, b.Metric), cmp.Compare(a.Peer, b.Peer))
+		})
+		last, until, ok := in.pause(voice, newest)
+		// When every service has the gap, it was the collector that stopped.
+		if !ok || until < newest && !in.anyHeard(last+in.step, until-in.step) {
 			continue
 		}
-		// Metrics of requests also stop when nobody calls.
+		// Metrics of requests also stop when nobody calls, while those of the process do not.
 		s, strength := in.graph.service(name), 0.25
-		if v.exports {
+		if slices.ContainsFunc(voice, func(m *telemetry.Series) bool {
+			return slices.Contains([]kind{cpu, memory, inFlight}, in.vocabulary.kindOf(m.Metric))
+		}) {
 			strength = 1.5
 		}
-		found = append(found, &finding{rise: fact(strength, v.end+in.step), kind: silence, subject: s, observer: s, origin: v.last.Origin})
+		f := &finding{rise: fact(strength, last+in.step), kind: silence, subject: s, observer: s, origin: voice[0].Origin}
+		if until < newest {
+			f.name = clock(until)
+		}
+		found = append(found, f)
 	}
 	return found
+}
+
+// pause returns the last point of a service before it fell silent, and the first after or else newest.
+func (in *incident) pause(voice []*telemetry.Series, newest int64) (last, until int64, ok bool) {
+	const run, missedScrapes = 4, 40 * second
+	least := max(3*in.step, missedScrapes)
+	for _, s := range voice {
+		for i := run; i < len(s.Times) && s.Times[i] <= in.to; i++ {
+			last, until = s.Times[i], newest
+			if i+1 < len(s.Times) {
+				until = min(until, s.Times[i+1])
+			}
+			if until-last < least {
+				continue
+			}
+			regular := last-s.Times[i-run] <= run*in.step+in.step/2
+			timely := last >= in.alerted-latest && until >= min(newest, in.alerted-minute)
+			// Another of its metrics may come back a point sooner.
+			through := until - in.step - 1
+			if until == newest {
+				through = newest
+			}
+			if regular && timely && !slices.ContainsFunc(voice, func(o *telemetry.Series) bool { return heard(o, last+1, through) }) {
+				return last, until, true
+			}
+		}
+	}
+	return 0, 0, false
+}
+
+func (in *incident) anyHeard(from, to int64) bool {
+	return slices.ContainsFunc(in.data.Series, func(s telemetry.Series) bool { return heard(&s, from, to) })
+}
+
+func heard(s *telemetry.Series, from, to int64) bool {
+	i, _ := slices.BinarySearch(s.Times, from)
+	return i < len(s.Times) && s.Times[i] <= to
 }
 
 // missingData takes an alert that fired for want of data as a sign of its service.

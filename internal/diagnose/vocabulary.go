@@ -97,25 +97,31 @@ type term struct {
 	phrases string
 }
 
+const restartWords = "restart*,oom*,crash*"
+
 // builtIn is tried in order, so the more telling words come first: "gc_duration" is no latency.
 var builtIn = []term{
-	{ignored, "limit,limits,quota,capacity,spec,info,uptime,start time,timestamp,created,idle,free,memory available,mem available,avail bytes,max fds,connections max,resource requests"},
+	{ignored, "bucket,limit,limits,quota,capacity,spec,info,uptime,start time,timestamp,created,idle,free,memory available,mem available,avail bytes,max fds,connections max,resource requests"},
 	{hostResource, "node cpu,node memory,node mem,node network,node disk,host cpu,host memory,host mem"},
-	{restarts, "restart*,oom*,crash*"},
+	{restarts, restartWords},
+	// The page cache grows with every file that is touched, and is given back on demand.
+	{ignored, "memory cache,memory cached,mem cache,page cache,mapped file,inactive file,active file,memory max usage,last seen"},
+	{other, "memory failures,page fault*,pgfault,pgmajfault"},
 	{cpuWait, "pressure cpu,cpu pressure,steal,runqueue,run queue"},
 	{throttling, "throttl*,cfs"},
 	{garbage, "gc,garbage"},
 	{cpu, "cpu*,eventloop,event loop,load1,load average"},
 	{memory, "mem,memory,memstats,heap,rss,working set,swap"},
 	{disk, "disk*,fs,filesystem,blkio,iops,iowait,io"},
-	{packetLoss, "retrans*,retans,packet loss,packets dropped,packet drop*,network drop*,network error*,receive errors,transmit errors"},
+	{packetLoss, "retrans*,packet loss,packets dropped,packet drop*,network drop*,network error*,receive errors,transmit errors"},
 	{inFlight, "thread*,goroutine*,handles,in flight,inflight,active requests,concurren*,queue*,backlog,lag,numbackends,connected clients"},
 	{pool, "pool,hikari*,db client connection*,sql in use,sql wait,connections active,connections pending"},
 	{sockets, "socket*,fds,file descriptors,connections,conns"},
+	{ignored, "request bytes,response bytes,request size,response size,bytes p 50,bytes p 90,bytes p 95,bytes p 99"},
 	{outboundLatency, "client latency,client duration,client request duration"},
 	{failures, "error*,err,errs,fail*,fault*,5xx,exception*,timeouts"},
 	{successes, "success*,availability"},
-	{traffic, "duration count,seconds count,latency count"},
+	{traffic, "duration count,seconds count,milliseconds count,ms count,latency count"},
 	{latency, "latenc*,duration,response time,resp time,rt,mrt,rtt,lat,delay,elapsed,slow*,p 50,p 75,p 90,p 95,p 99"},
 	{up, "up,ready,healthy,alive,replicas available,down"},
 	{ignored, "network,net,bytes,packets,rx,tx,syscall*"},

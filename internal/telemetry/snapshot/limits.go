@@ -17,8 +17,12 @@ const (
 
 var errRowTooLong = fmt.Errorf("a row is longer than %d MiB; look for a quote that is never closed", maxRowBytes>>20)
 
+func tooLarge(name string) error {
+	return fmt.Errorf("%s: more than %d GiB; keep the hour around the alert", name, maxFileBytes>>30)
+}
+
 // countLines refuses a file that is too large before any of it is parsed or kept. Counting is
-// about a hundred times as fast as parsing.
+// far quicker than parsing.
 func countLines(name string, r io.Reader) (int, error) {
 	buffer := make([]byte, 256<<10)
 	var size int64
@@ -29,7 +33,7 @@ func countLines(name string, r io.Reader) (int, error) {
 		newlines, returns = newlines+bytes.Count(buffer[:n], []byte("\n")), returns+bytes.Count(buffer[:n], []byte("\r"))
 		switch lines := max(newlines, returns); {
 		case size > maxFileBytes:
-			return 0, fmt.Errorf("%s: more than %d GiB; keep the hour around the alert", name, maxFileBytes>>30)
+			return 0, tooLarge(name)
 		case lines > maxLines:
 			return 0, fmt.Errorf("%s: more than %d million lines; keep the hour around the alert", name, maxLines/1_000_000)
 		case errors.Is(err, io.EOF):

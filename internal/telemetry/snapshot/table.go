@@ -47,6 +47,9 @@ func ReadTable(dir, name string, required []string, read func(*Table) error) err
 		}
 		path += ".gz"
 	}
+	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
+		return tooLarge(path)
+	}
 	lines := 0
 	if err := withFile(path, func(r io.Reader) (err error) { lines, err = countLines(path, r); return err }); err != nil {
 		return err
