@@ -62,7 +62,7 @@ type incident struct {
 
 	// step is the usual time between two points of a metric.
 	step int64
-	// Only data from from to to are read. alerted is the time of the first alert.
+	// Only data from from to to are read. alerted and lastAlerted are the times of the first and last alerts.
 	from, to, alerted  int64
 	lastAlerted, onset int64
 

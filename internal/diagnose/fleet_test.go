@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/agent99/agent99/internal/alert"
@@ -124,8 +125,7 @@ func (f *fleet) build() {
 	}
 	f.culprit = pick(f.Rand, busy...)
 	f.culprit.exposed = 1
-	for i := len(f.members) - 1; i >= 0; i-- {
-		m := f.members[i]
+	for i, m := range slices.Backward(f.members) {
 		m.usual = m.work
 		for _, callee := range f.members[i:] {
 			m.usual, m.exposed = m.usual+m.callees[callee]*callee.usual, min(1, m.exposed+m.callees[callee]*callee.exposed)
