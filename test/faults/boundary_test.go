@@ -21,12 +21,12 @@ import (
 )
 
 // mostCommits is more than an incident takes.
-const mostCommits = 90
+const mostCommits = 160
 
 // sweep gives each incident one kill, just after its nth commit and before the process knows of it,
 // until an incident ends in fewer. Watch calls its hook at each commit until it is stopped.
 func sweep(tr *trial, watch func(hook func()) (stop func())) {
-	agent, stride, kills := tr.replicas[0], scaled(14, 1), 0
+	agent, stride, kills := tr.replicas[0], scaled(16, 1), 0
 	for n := 1 + dice().IntN(stride); ; n += stride {
 		require.Less(tr, n, mostCommits)
 		var commits atomic.Int64

@@ -35,7 +35,7 @@ func site(i int) string { return "site-" + strconv.Itoa(i) }
 
 func startWorld(t *testing.T, sites int) *world {
 	now := time.Now()
-	w := &world{born: now.Add(-15 * time.Minute), broke: now.Add(-2 * time.Minute), resets: make([][]time.Time, sites), keys: map[string]bool{}}
+	w := &world{born: now.Add(-8 * time.Minute), broke: now.Add(-2 * time.Minute), resets: make([][]time.Time, sites), keys: map[string]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", func(out http.ResponseWriter, _ *http.Request) { w.write(out, time.Now(), "") })
 	mux.HandleFunc("POST /reset/{site}/{key}", w.reset)
@@ -50,17 +50,17 @@ func startWorld(t *testing.T, sites int) *world {
 	t.Cleanup(server.Close)
 
 	var history strings.Builder
-	for at := w.born; at.Before(now); at = at.Add(2 * time.Second) {
+	for at := w.born; at.Before(now); at = at.Add(time.Second) {
 		w.write(&history, at, fmt.Sprintf(" %.3f", float64(at.UnixMilli())/1000))
 	}
 	prometheus := programs.StartPrometheus(t, programs.PrometheusOptions{History: history.String(), Config: fmt.Sprintf(`
 scrape_configs:
-  - {job_name: payment, scrape_interval: 1s, honor_labels: true, static_configs: [{targets: [%q]}]}
+  - {job_name: payment, scrape_interval: 500ms, honor_labels: true, static_configs: [{targets: [%q]}]}
 `, server.Listener.Addr())})
 
 	w.config = fmt.Sprintf(`
-prometheus: {url: %q, scrape_interval: 2s}
-verify: {window: 1s, windows: 2, delay: 500ms, timeout: 5m}
+prometheus: {url: %q, scrape_interval: 1s}
+verify: {window: 2s, windows: 2, delay: 500ms, timeout: 5m}
 remediation: {max_per_hour: 100000}
 runbooks:
   - name: reset
