@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/telemetry"
@@ -31,7 +33,7 @@ func (w *writer) timeline(affected []*service) {
 	slices.SortFunc(changes, func(a, b telemetry.Change) int {
 		return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a.Service, b.Service))
 	})
-	for _, c := range changes[:min(len(changes), maxMoments)] {
+	for _, c := range folded(changes[:min(len(changes), maxMoments)]) {
 		add(c.Time.UnixMilli(), brief.Changed, c.Service, c.Service+": "+changeText(c))
 	}
 	if !w.brief.Onset.IsZero() {
@@ -52,6 +54,23 @@ func (w *writer) timeline(affected []*service) {
 			add(a.StartsAt.UnixMilli(), brief.Alerted, a.Service, text)
 		}
 	}
+}
+
+// folded makes one entry of a change that several witnesses saw within a minute, such as a new image
+// and the new version in the telemetry.
+func folded(changes []telemetry.Change) (once []telemetry.Change) {
+	slices.SortStableFunc(changes, func(a, b telemetry.Change) int { return a.Time.Compare(b.Time) })
+	for _, c := range changes {
+		i := slices.IndexFunc(once, func(first telemetry.Change) bool {
+			return first.Service == c.Service && first.Kind == c.Kind && c.Time.Sub(first.Time) <= time.Minute
+		})
+		if i < 0 {
+			once = append(once, c)
+		} else if !strings.Contains(once[i].Description, c.Description) {
+			once[i].Description = strings.TrimPrefix(once[i].Description+"; "+c.Description, "; ")
+		}
+	}
+	return once
 }
 
 // neighbourhood keeps the edges among the suspects and the affected, and those of the lead.

@@ -46,6 +46,16 @@ func TestBriefReadsAsAnSREWouldSayIt(t *testing.T) {
 	require.ElementsMatch(t, []string{"payment", "checkout", "web"}, b.BlastRadius)
 }
 
+func TestADeploySeenTwiceIsOneMoment(t *testing.T) {
+	s := newShop(1)
+	s.slowPayment()
+	s.change("payment", telemetry.Deploy, 40*time.Second)
+	s.Changes = append(s.Changes, telemetry.Change{Time: at(began).Add(-45 * time.Second), Service: "payment", Kind: telemetry.Deploy, Description: "image 7"})
+	moments := slices.DeleteFunc(s.diagnose().Timeline, func(m brief.Moment) bool { return m.Kind != brief.Changed })
+	require.Len(t, moments, 1)
+	require.Equal(t, "payment: deploy “image 7; v42”", moments[0].Text)
+}
+
 func TestUnderAMinuteOfHistory(t *testing.T) {
 	series := func(service, metric string, values ...float64) telemetry.Series {
 		s := telemetry.Series{Service: service, Metric: metric, Values: values}

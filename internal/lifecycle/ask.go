@@ -1,11 +1,12 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/reason"
 	"github.com/agent99/agent99/internal/secret"
@@ -56,12 +57,25 @@ func (e *Engine) answer(ctx context.Context, id incident.ID, q incident.Question
 		revised = e.revise(ctx, asked.Incident, *reply.Brief, nil)
 		revised.Shifts = reply.Exchange.Shifts
 	}
-	err = e.update(ctx, id, func(c *change) error { return c.takeReply(ctx, &reply, revised, c.Briefs == asked.Incident.Briefs) })
+	err = e.update(ctx, id, func(c *change) error { return c.takeReply(ctx, &reply, revised, asked.Incident) })
 	return reply.Exchange, err
 }
 
-func (c *change) takeReply(ctx context.Context, reply *reason.Reply, revised findings, current bool) error {
-	x := &reply.Exchange
+// inFull names what a question's number stood for, since the brief's order changes.
+func inFull(q incident.Question, b *brief.Brief) string {
+	switch q.Kind {
+	case incident.ShowEvidence:
+		return " for the evidence on " + b.Hypotheses[q.Number-1].Service + "."
+	case incident.RunCheck:
+		return " for a check: " + b.OpenQuestions[q.Number-1].Question
+	case incident.RuleOut:
+		return " to rule out " + b.Hypotheses[q.Number-1].Service + ": " + cmp.Or(q.Text, "no reason given")
+	}
+	return ": " + q.Text
+}
+
+func (c *change) takeReply(ctx context.Context, reply *reason.Reply, revised findings, asked *incident.Incident) error {
+	x, current := &reply.Exchange, c.Briefs == asked.Briefs
 	if !current && len(x.Shifts) > 0 {
 		x.Shifts = nil
 		x.Answer += "\n\nThe brief changed while this was being answered, so no confidence was moved. Ask again to move it."
@@ -70,11 +84,7 @@ func (c *change) takeReply(ctx context.Context, reply *reason.Reply, revised fin
 		return err
 	}
 	q := x.Question
-	asked := q.Text
-	if asked == "" {
-		asked = fmt.Sprintf("%s %d", q.Kind, q.Number)
-	}
-	c.noteBy(q.By, incident.Asked, "%s asked: %s", q.By.Name, asked)
+	c.noteBy(q.By, incident.Asked, "%s asked%s", q.By.Name, inFull(q, asked.Brief))
 	if reply.Brief == nil || !current {
 		return nil
 	}

@@ -225,7 +225,44 @@ func init() {
 			require.NoError(t, err)
 			require.Zero(t, x.Shifts[0].New)
 		}
-		require.Len(t, h.events(inc.ID, incident.Asked), 1)
+		require.Equal(t, []string{"alice asked to rule out payment: it is drained"}, h.events(inc.ID, incident.Asked))
 		require.ErrorIs(t, h.decide(inc, alice, true), incident.ErrStale)
+	}
+
+	suite["a follow-up after the end leaves the episode's cause"] = func(t *testing.T, h *harness) {
+		inc := h.fix(h.park("payment"))
+		_, err := h.app().Engine.Ask(t.Context(), inc.ID, incident.Question{Text: "rule out 1", By: bob}, nil)
+		require.NoError(t, err)
+		episodes, _, err := h.app().Store.Episodes(t.Context(), 0, 1)
+		require.NoError(t, err)
+		require.Equal(t, inc.Lead.Cause, episodes[0].Cause)
+	}
+
+	suite["approval, rejection and expiry at one moment have one winner"] = func(t *testing.T, h *harness) {
+		h.config.Lifecycle.Remediation.Cooldown, h.config.Lifecycle.Verify.Timeout = 0, 2*time.Minute
+		restarts := 0
+		for round := range 12 {
+			inc := h.park("payment")
+			h.pass(inc.Proposal.ExpiresAt.Sub(h.clock.Now()) - time.Millisecond)
+			var race sync.WaitGroup
+			var approval, rejection error
+			race.Go(func() { approval = h.decide(inc, alice, true) })
+			race.Go(func() { rejection = h.decide(inc, bob, false) })
+			time.Sleep(time.Duration(round*round) * 10 * time.Microsecond)
+			h.pass(time.Millisecond)
+			race.Wait()
+			h.pass(3 * time.Minute)
+
+			outcome := h.get(inc.ID).Outcome
+			require.Equal(t, approval == nil, outcome == incident.Verified, outcome)
+			require.Equal(t, rejection == nil, outcome == incident.Rejected, outcome)
+			require.Equal(t, approval != nil && rejection != nil, outcome == incident.Expired, outcome)
+			if approval == nil {
+				restarts++
+			}
+			require.Equal(t, restarts, h.shop.Restarts("payment"))
+			h.send(h.resolved(inc.Alerts[0].Alert))
+			h.pass(time.Hour)
+		}
 	}
 }

@@ -54,7 +54,7 @@ func (m *Memory) Episode(inc *incident.Incident) Episode {
 	if p := inc.Proposal; p != nil {
 		e.Fix = runbook.Fix{Runbook: p.Runbook, Service: p.Service}
 		if inc.Outcome == incident.Verified {
-			e.Service, e.Cause, e.ConfirmedBy = p.Service, suspectedCause(inc.Brief, p.Service), ByFix
+			e.Service, e.Cause, e.ConfirmedBy = p.Service, suspectedCause(inc, p.Service), ByFix
 		}
 	}
 	if inc.Closure != nil {
@@ -66,10 +66,13 @@ func (m *Memory) Episode(inc *incident.Incident) Episode {
 	return e
 }
 
-// suspectedCause looks past the top hypothesis, because a brief can be revised after its fix was approved.
-func suspectedCause(b *brief.Brief, service string) brief.Cause {
-	if b != nil {
-		for _, h := range b.Hypotheses {
+// suspectedCause begins with the lead that the fix was run for, because a brief can be revised later.
+func suspectedCause(inc *incident.Incident, service string) brief.Cause {
+	if inc.Lead != nil && inc.Lead.Service == service {
+		return inc.Lead.Cause
+	}
+	if inc.Brief != nil {
+		for _, h := range inc.Brief.Hypotheses {
 			if h.Service == service {
 				return h.Cause
 			}

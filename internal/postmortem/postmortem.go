@@ -32,7 +32,7 @@ var page = sync.OnceValue(func() *template.Template {
 		"date":    func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 		"clock":   func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 		"span":    func(d time.Duration) string { return d.Round(time.Second).String() },
-		"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+		"percent": func(share float64) string { return escape(brief.Percent(share)) },
 	}).Parse(source))
 })
 

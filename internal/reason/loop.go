@@ -283,6 +283,9 @@ func (r *run) useTools(ctx context.Context, t task, calls []ToolCall) ([]ToolRes
 				return nil, err
 			}
 		}
+		if result.Data != nil {
+			result.Text = fmt.Sprintf("Source calls left: %d. %s", r.session.CallsLeft, result.Text)
+		}
 		results[i] = ToolResult{ID: call.ID, Text: tools.Wrap(result.Text), Failed: result.Failed}
 	}
 	return results, nil

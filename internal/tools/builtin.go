@@ -190,7 +190,7 @@ func (s *Session) Check(ctx context.Context, c telemetry.Check, fresh bool) Resu
 	default:
 		held.Merge(answer)
 		found = s.findings(held.Select(c))
-		head := fmt.Sprintf("From the source (calls left: %d).", max(s.CallsLeft-len(answer.Calls), 0))
+		head := "From the source."
 		if len(found) == 0 {
 			head += fmt.Sprintf(" It returned no %s, which is not to say that all is well.", what)
 		}
