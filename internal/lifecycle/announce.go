@@ -17,6 +17,8 @@ const (
 	announcedAlerts = 20
 	// coalesce is how long an update that nobody has to act on waits for more of its kind.
 	coalesce = 3 * time.Second
+	// brisk is that wait for one that a person is watching for. A quick runbook's start and end make one update.
+	brisk = 500 * time.Millisecond
 )
 
 func (e *Engine) addNotifier(n notify.Notifier) {
@@ -32,11 +34,7 @@ func (e *Engine) Link(id incident.ID) string {
 
 func (e *Engine) announce(ctx context.Context, t store.Task, n notify.Notifier) error {
 	heldAt := time.Now()
-	receipt, err := e.Store.Receipt(ctx, t)
-	if err != nil {
-		return err
-	}
-	inc, err := e.Store.Incident(ctx, t.Incident, announcedAlerts)
+	inc, receipt, err := e.Store.ToAnnounce(ctx, t, announcedAlerts)
 	if err != nil {
 		return err
 	}
@@ -51,15 +49,16 @@ func (e *Engine) announce(ctx context.Context, t store.Task, n notify.Notifier) 
 
 	var again time.Time
 	err = e.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		if failed != nil {
-			err = tx.Hold(ctx, t)
-		} else if again, err = tx.Finish(ctx, t); err == nil && !again.IsZero() {
-			err = tx.Schedule(ctx, inc.Summary, map[store.TaskKind]time.Time{t.Kind: again})
+		if again, err = tx.Hold(ctx, t); err == nil && next != "" && next != receipt {
+			err = tx.SaveReceipt(ctx, t, next)
 		}
-		if err != nil || next == "" || next == receipt {
+		if err != nil || failed != nil {
 			return err
 		}
-		return tx.SaveReceipt(ctx, t, next)
+		if err := tx.Finish(ctx, t); err != nil || again.IsZero() {
+			return err
+		}
+		return tx.Schedule(ctx, inc.Summary, map[store.TaskKind]time.Time{t.Kind: again})
 	})
 	e.lanes[t.Kind].expect(again)
 	return errors.Join(failed, err)

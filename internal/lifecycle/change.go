@@ -82,9 +82,23 @@ func (c *change) committed(ctx context.Context) {
 
 // update changes one incident in one transaction.
 func (e *Engine) update(ctx context.Context, id incident.ID, fn func(*change) error) error {
+	return e.transact(ctx, func(tx *store.Tx) (*store.Record, error) { return tx.LockIncident(ctx, id) }, fn)
+}
+
+// hold is an update by a task, which fails with store.ErrLeaseLost if another run has replaced it. Again
+// is when the task was asked for once more while it ran, if it was.
+func (e *Engine) hold(ctx context.Context, t store.Task, fn func(c *change, again time.Time) error) error {
+	var again time.Time
+	return e.transact(ctx, func(tx *store.Tx) (r *store.Record, err error) {
+		r, again, err = tx.LockAndHold(ctx, t)
+		return r, err
+	}, func(c *change) error { return fn(c, again) })
+}
+
+func (e *Engine) transact(ctx context.Context, lock func(*store.Tx) (*store.Record, error), fn func(*change) error) error {
 	var c *change
 	err := e.Store.Write(ctx, func(tx *store.Tx) error {
-		r, err := tx.LockIncident(ctx, id)
+		r, err := lock(tx)
 		if err != nil {
 			return err
 		}
@@ -104,9 +118,8 @@ func (e *Engine) update(ctx context.Context, id incident.ID, fn func(*change) er
 // outlasts a short outage of the database. A try whose commit was in doubt fails the next on its lease.
 func (e *Engine) finish(ctx context.Context, t store.Task, fn func(*change) error) (err error) {
 	for try := 0; ; try++ {
-		err = e.update(ctx, t.Incident, func(c *change) error {
-			again, err := c.tx.Finish(ctx, t)
-			if err != nil {
+		err = e.hold(ctx, t, func(c *change, again time.Time) error {
+			if err := c.tx.Finish(ctx, t); err != nil {
 				return err
 			}
 			if !again.IsZero() {

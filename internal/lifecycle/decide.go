@@ -69,7 +69,7 @@ func (c *change) decide(ctx context.Context, d incident.Decision) error {
 	}
 	c.noteBy(d.By, incident.Approved, "%s", text)
 	c.schedule(remediateTask, c.now)
-	c.announce(0)
+	c.announce(brisk)
 	if err := c.tx.Unschedule(ctx, c.ID, expireTask); err != nil {
 		return err
 	}

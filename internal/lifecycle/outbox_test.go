@@ -67,7 +67,10 @@ func init() {
 		require.NoError(t, err)
 		h.pass(0)
 		require.Len(t, h.events(inc.ID, incident.Resumed), 1)
-		require.ErrorIs(t, db.Write(t.Context(), func(tx *store.Tx) error { return tx.Hold(t.Context(), held[0]) }), store.ErrLeaseLost)
+		require.ErrorIs(t, db.Write(t.Context(), func(tx *store.Tx) error {
+			_, _, err := tx.LockAndHold(t.Context(), held[0])
+			return err
+		}), store.ErrLeaseLost)
 		h.pass(30 * time.Minute)
 		require.Equal(t, incident.Expired, h.get(inc.ID).Outcome)
 	}

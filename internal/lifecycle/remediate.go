@@ -104,8 +104,8 @@ func (r *run) try(ctx context.Context) (outcome incident.Outcome, why string, er
 // begin is the last check before the target is touched, and commits the intent.
 func (r *run) begin(ctx context.Context) error {
 	e, heldAt := r.engine, time.Now()
-	err := e.update(ctx, r.task.Incident, func(c *change) (err error) {
-		if err := errors.Join(c.tx.Hold(ctx, r.task), c.tx.Lock(ctx, "remediations")); err != nil {
+	err := e.hold(ctx, r.task, func(c *change, _ time.Time) (err error) {
+		if err := c.tx.Lock(ctx, "remediations"); err != nil {
 			return err
 		}
 		if !r.stands(c) {

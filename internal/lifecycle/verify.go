@@ -41,7 +41,7 @@ func (c *change) startVerification(ctx context.Context) error {
 	}
 	c.Verification = &progress
 	c.schedule(verifyTask, progress.Next)
-	c.announce(0)
+	c.announce(brisk)
 	return c.Move(incident.Verify)
 }
 

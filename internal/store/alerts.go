@@ -56,9 +56,6 @@ func (tx *Tx) MoveAlerts(ctx context.Context, from, to incident.ID) error {
 
 // Alerts returns the first alerts of an incident, in the order they joined.
 func (q queries) Alerts(ctx context.Context, id incident.ID, limit int) ([]incident.Member, error) {
-	if limit == 0 {
-		return []incident.Member{}, nil
-	}
 	return list(ctx, q, encoded[incident.Member], `SELECT body FROM alerts WHERE incident_id = $1 ORDER BY id LIMIT $2`, int64(id), limit)
 }
 

@@ -21,32 +21,40 @@ type Record struct {
 	stored *brief.Brief
 }
 
-func (q queries) record(ctx context.Context, id incident.ID, lock string) (*Record, error) {
-	r, found, err := first(ctx, q, func(r *Record) []any { return []any{&r.lastEvent, asJSON(&r.Incident), asJSON(&r.Brief)} },
-		`SELECT last_event, body, brief FROM incidents WHERE id = $1`+lock, int64(id))
-	if err != nil {
-		return nil, err
-	}
-	if !found {
-		return nil, fmt.Errorf("%w: %s", incident.ErrNotFound, id)
-	}
+// firstAlerts is a column that lists as many of incident $1's alerts as the argument numbered %d says.
+const firstAlerts = `(SELECT coalesce('[' || string_agg(body, ',' ORDER BY id) || ']', '[]')
+	FROM (SELECT id, body FROM alerts WHERE incident_id = $1 ORDER BY id LIMIT $%d) AS listed)`
+
+// record reads an incident with the statement that goes on with rest, and scans any further columns into more.
+func (q queries) record(ctx context.Context, more func(*Record) []any, rest string, args ...any) (*Record, bool, error) {
+	r, found, err := first(ctx, q, func(r *Record) []any {
+		return append([]any{&r.lastEvent, asJSON(&r.Incident), asJSON(&r.Brief)}, more(r)...)
+	}, `SELECT last_event, body, brief`+rest, args...)
 	r.stored = r.Brief
-	return &r, nil
+	return &r, found, err
 }
 
-// Incident returns an incident with the first maxAlerts of its alerts.
+func missingUnless(id incident.ID, found bool, err error) error {
+	if err == nil && !found {
+		return fmt.Errorf("%w: %s", incident.ErrNotFound, id)
+	}
+	return err
+}
+
+// Incident returns an incident with the first maxAlerts of its alerts, as of one moment.
 func (q queries) Incident(ctx context.Context, id incident.ID, maxAlerts int) (*incident.Incident, error) {
-	r, err := q.record(ctx, id, "")
-	if err != nil {
+	r, found, err := q.record(ctx, func(r *Record) []any { return encoded(&r.Alerts) },
+		", "+fmt.Sprintf(firstAlerts, 2)+` FROM incidents WHERE id = $1`, int64(id), maxAlerts)
+	if err := missingUnless(id, found, err); err != nil {
 		return nil, err
 	}
-	r.Alerts, err = q.Alerts(ctx, id, maxAlerts)
-	return &r.Incident, err
+	return &r.Incident, nil
 }
 
 // LockIncident returns an incident that nobody else can change until the transaction ends.
 func (tx *Tx) LockIncident(ctx context.Context, id incident.ID) (*Record, error) {
-	return tx.record(ctx, id, tx.dialect.forUpdate)
+	r, found, err := tx.record(ctx, func(*Record) []any { return nil }, ` FROM incidents WHERE id = $1`+tx.dialect.forUpdate, int64(id))
+	return r, missingUnless(id, found, err)
 }
 
 // NewIncident gives inc its id. It must be saved in the same transaction.

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/agent99/agent99/internal/incident"
@@ -88,17 +89,26 @@ func lostUnless(found bool, err error) error {
 	return err
 }
 
-// Hold fails with ErrLeaseLost unless t is still its caller's, and keeps it so until the transaction ends.
-func (tx *Tx) Hold(ctx context.Context, t Task) error {
-	_, found, err := first(ctx, tx.queries, plain[int], `SELECT 1 FROM tasks`+heldTask+tx.dialect.forUpdate, t.held()...)
-	return lostUnless(found, err)
+// withHeldTask joins incident $1 to its task, if that is still held.
+const withHeldTask = ` FROM incidents JOIN tasks ON incident_id = id` + heldTask
+
+// Hold fails with ErrLeaseLost unless t is still its caller's, and keeps it so until the transaction
+// ends. It returns the time for which the task was asked for again while it ran, if it was.
+func (tx *Tx) Hold(ctx context.Context, t Task) (again time.Time, err error) {
+	again, found, err := first(ctx, tx.queries, func(t *time.Time) []any { return []any{millis{t}} },
+		`SELECT due_at FROM tasks`+heldTask+tx.dialect.forUpdate, t.held()...)
+	return again, lostUnless(found, err)
 }
 
-// Finish ends a held task. It returns the time for which the task was asked for again while it ran, if it was.
-func (tx *Tx) Finish(ctx context.Context, t Task) (again time.Time, err error) {
-	again, found, err := first(ctx, tx.queries, func(t *time.Time) []any { return []any{millis{t}} },
-		`DELETE FROM tasks`+heldTask+` RETURNING due_at`, t.held()...)
-	return again, lostUnless(found, err)
+// LockAndHold is LockIncident and then Hold, in one statement.
+func (tx *Tx) LockAndHold(ctx context.Context, t Task) (r *Record, again time.Time, err error) {
+	r, found, err := tx.record(ctx, func(*Record) []any { return []any{millis{&again}} }, `, due_at`+withHeldTask+tx.dialect.forUpdate, t.held()...)
+	return r, again, lostUnless(found, err)
+}
+
+// Finish ends a task that the transaction holds.
+func (tx *Tx) Finish(ctx context.Context, t Task) error {
+	return tx.exec(ctx, `DELETE FROM tasks`+heldTask, t.held()...)
 }
 
 // Release hands a held task back, with its Due, Failures, Error and Interruptions as given.
@@ -153,14 +163,16 @@ func (s *Store) Depth(ctx context.Context, kinds []string, now time.Time) (int, 
 		WHERE kind `+s.dialect.in(1)+` AND (due_at <= $2 OR owner IS NOT NULL OR failures > 0) AND NOT own`, s.dialect.list(kinds), now)
 }
 
-// Receipt is what a notifier last returned for the task's incident. It fails with ErrLeaseLost unless t is still held.
-func (s *Store) Receipt(ctx context.Context, t Task) (string, error) {
-	receipt, found, err := first(ctx, s.queries, plain[string],
-		`SELECT coalesce(receipt, '') FROM tasks LEFT JOIN receipts USING (incident_id, kind)`+heldTask, t.held()...)
-	return receipt, lostUnless(found, err)
+// ToAnnounce returns the task's incident, and the receipt that its notifier last returned for it.
+// It fails with ErrLeaseLost unless t is still held.
+func (s *Store) ToAnnounce(ctx context.Context, t Task, maxAlerts int) (inc *incident.Incident, receipt string, err error) {
+	r, found, err := s.record(ctx, func(r *Record) []any { return []any{asJSON(&r.Alerts), &receipt} },
+		", "+fmt.Sprintf(firstAlerts, 4)+`, coalesce((SELECT receipt FROM receipts WHERE incident_id = $1 AND kind = $2), '')`+withHeldTask,
+		t.held(maxAlerts)...)
+	return &r.Incident, receipt, lostUnless(found, err)
 }
 
-// SaveReceipt replaces it.
+// SaveReceipt replaces the receipt.
 func (tx *Tx) SaveReceipt(ctx context.Context, t Task, receipt string) error {
 	return tx.exec(ctx, `INSERT INTO receipts (incident_id, kind, receipt) VALUES ($1, $2, $3)
 		ON CONFLICT (incident_id, kind) DO UPDATE SET receipt = excluded.receipt`, int64(t.Incident), string(t.Kind), receipt)
