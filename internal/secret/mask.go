@@ -85,6 +85,8 @@ func secretAt(text string, i int) span {
 		return dsnPassword(text, i)
 	case c == '-' && strings.HasPrefix(rest, pemBegin):
 		return privateKey(text, i)
+	case c == '-' && i > 0 && isArgumentGap(text[i-1]):
+		return commandPassword(text, i)
 	}
 	return span{}
 }

@@ -49,6 +49,13 @@ var dirty = map[string]string{
 	`password="cut sho`:                                                                  `password="[masked]`,
 	"<password>a1</password><user>ann</user>":                                            "<password>[masked]</password><user>ann</user>",
 	"mysql --password swordfish --host db":                                               "mysql --password [masked] --host db",
+	"curl -sS -u ann:hunter2 https://shop/pay":                                           "curl -sS -u ann:[masked] https://shop/pay",
+	"curl -fsu 'ann:a b' -Ubob:x --user=:y url":                                          "curl -fsu 'ann:[masked]' -Ubob:[masked] --user=:[masked] url",
+	`["curl","--user","ann:a b","url"]`:                                                  `["curl","--user","ann:[masked]","url"]`,
+	"curl token=a1 -u " + body + ": url":                                                 "curl token=[masked] -u [masked]: url",
+	"mysql -uroot -pswordfish -P3306 shop":                                               "mysql -uroot -p[masked] -P3306 shop",
+	"/usr/bin/mysqldump -p'a b' shop":                                                    "/usr/bin/mysqldump -p'[masked]' shop",
+	`["mariadb-admin","-pswordfish","ping"]`:                                             `["mariadb-admin","-p[masked]","ping"]`,
 	"CREATE USER a IDENTIFIED BY 'x y'":                                                  "CREATE USER a IDENTIFIED BY '[masked]'",
 	"login with password hunter2 failed":                                                 "login with password [masked] failed",
 	"the password is hunter2":                                                            "the password is [masked]",
@@ -79,6 +86,9 @@ var clean = []string{
 	`{"token":null,"secret":{"name":"db"}}`,
 	"https://grafana.example:3000/d/a?user=ann@example.com ssh://git@host/repo",
 	pemBegin + "CERTIFICATE-----",
+	"docker run -u 1000:1000 -p8080:80 shop",
+	"curl -u ann --user-agent probe:1 https://shop:8443",
+	`mysql -u app -p shop on mysql-primary, as ["mysql","-p","shop"]`,
 	"Zahlung fehlgeschlagen: 支払い",
 }
 
@@ -121,7 +131,7 @@ func FuzzMask(f *testing.F) {
 
 func BenchmarkMask(b *testing.B) {
 	inputs := map[string]string{"label": "checkout-service", "sentence": clean[1], "secret": "GET /pay?api_key=abc123&user=7"}
-	for _, unit := range []string{"sk-", "://a", "token ", "token:", "password=", "bearer a", "4111 ", "@tcp(", `\`, "cookie: a ", "token:a,", "value="} {
+	for _, unit := range []string{"sk-", "://a", "token ", "token:", "password=", "bearer a", "4111 ", "@tcp(", `\`, "cookie: a ", "token:a,", "value=", "curl -u ", " -p"} {
 		inputs["1MB of "+unit] = strings.Repeat(unit, 1<<20/len(unit))
 	}
 	for name, text := range inputs {
