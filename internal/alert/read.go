@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -110,9 +111,15 @@ func (a Alert) isTest() bool {
 	return sigNozChannel || sigNozRule || grafana || heartbeat
 }
 
+// colours matches a terminal's colour codes, which reach an alert that quotes a log line.
+var colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
 // tidy makes outside text one masked line of at most limit bytes. It masks before it cuts, because
 // half a secret may no longer look like one.
 func tidy(t text, limit int) string {
+	if strings.Contains(string(t), "\x1b") {
+		t = text(colours.ReplaceAllString(string(t), ""))
+	}
 	line := strings.TrimSpace(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			return ' '
@@ -125,13 +132,16 @@ func tidy(t text, limit int) string {
 	return line
 }
 
-// moment is zero for a time that is missing or not RFC 3339.
+// moment reads RFC 3339, also with a space for its T or no colon in its offset, as `date` writes it.
+// It is zero for a time that is missing or has no zone.
 func moment(t text) time.Time {
-	parsed, err := time.Parse(time.RFC3339, string(t))
-	if err != nil || parsed.Unix() <= 0 || parsed.UTC().Year() > 9999 {
-		return time.Time{}
+	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		parsed, err := time.Parse(layout, strings.Replace(string(t), " ", "T", 1))
+		if err == nil && parsed.Unix() > 0 && parsed.UTC().Year() <= 9999 {
+			return parsed.UTC()
+		}
 	}
-	return parsed.UTC()
+	return time.Time{}
 }
 
 // link keeps only absolute web addresses. Grafana sends relative ones, and a page must never link to a script.

@@ -47,6 +47,18 @@ func TestOddOptionalFieldsLoseNothing(t *testing.T) {
 	require.Empty(t, a.Link)
 }
 
+func TestTimesAsScriptsWriteThem(t *testing.T) {
+	for _, text := range []string{"2026-03-01 04:00:00+01:00", "2026-03-01T04:00:00.000+0100"} {
+		require.Equal(t, time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC), one(t, `{"labels":{"a":"b"},"startsAt":"`+text+`"}`).StartsAt, text)
+	}
+}
+
+func TestColourCodesAreDroppedAndHideNoSecret(t *testing.T) {
+	a := one(t, `{"labels":{"service":"\u001b[1;32mcart\u001b[0m"},"annotations":{"summary":"\u001b[36mpassword\u001b[0m=hunter2"}}`)
+	require.Equal(t, "cart", a.Service)
+	require.Equal(t, "password=[masked]", a.Summary)
+}
+
 func TestAMissingFingerprintFollowsTheLabels(t *testing.T) {
 	a := one(t, `{"labels":{"alertname":"A","service":"cart"}}`)
 	require.Equal(t, a.Identity(), one(t, `{"status":"resolved","labels":{"service":"cart","alertname":"A"}}`).Identity())
