@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/auth"
@@ -25,6 +26,9 @@ import (
 
 // Config is agent99.yaml. Each part's keys are defined, and checked, by the package that uses them.
 type Config struct {
+	// File is the path that was read, if any.
+	File string `yaml:"-"`
+
 	Listen string `yaml:"listen"`
 	// PublicURL is where people reach the console. It defaults to the listening address.
 	PublicURL    string       `yaml:"public_url"`
@@ -91,8 +95,11 @@ func (c Config) validateServer() error {
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return fmt.Errorf("listen is %q; write a host and a port, such as 127.0.0.1:9100", c.Listen)
 	}
-	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return fmt.Errorf("public_url is %q; write an address such as https://agent99.example.com", c.PublicURL)
+	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Trim(u.Path, "/") != "") {
+		return fmt.Errorf("public_url is %q; write an address with no path, such as https://agent99.example.com", c.PublicURL)
+	}
+	if scheme, _, isURL := strings.Cut(string(c.DatabaseURL), "://"); isURL && scheme != "postgres" && scheme != "postgresql" {
+		return errors.New("database_url must start with postgres://; leave it out to use SQLite in the data folder")
 	}
 	if c.WebhookToken != "" && c.WebhookToken == c.APIToken {
 		return errors.New("webhook_token and api_token are the same, which would let whoever sends alerts approve fixes; make them differ")

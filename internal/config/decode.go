@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -26,13 +26,7 @@ const (
 	maxDepth = 32
 )
 
-// secretKeys may each be written as key_file, with the path of a file that holds the value.
-var secretKeys = []string{
-	"database_url", "webhook_token", "api_token", "token", "bearer_token", "password", "api_key", "admin_api_key",
-	"bot_token", "app_token", "secret", "client_secret",
-}
-
-// decode reads YAML over c. Relative paths of secrets start from dir.
+// decode reads YAML over c. Relative paths start from dir.
 func (c *Config) decode(r io.Reader, dir string) error {
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(r, maxBytes+1), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
@@ -42,7 +36,7 @@ func (c *Config) decode(r io.Reader, dir string) error {
 		return fmt.Errorf("the file is over the limit of %d MiB", maxBytes>>20)
 	}
 	tokens := lexer.Tokenize(strings.ReplaceAll(string(text), "\r\n", "\n"))
-	if err := checkDepth(tokens); err != nil {
+	if err := cmp.Or(checkDepth(tokens), checkSpaces(tokens)); err != nil {
 		return err
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -60,7 +54,7 @@ func (c *Config) decode(r io.Reader, dir string) error {
 		return errors.New("the file holds several YAML documents; remove the --- between them")
 	}
 	body := documents[0].Body
-	if err := cmp.Or(checkAliases(body), readSecretFiles(body, dir)); err != nil {
+	if err := cmp.Or(checkAliases(body), fitter{dir}.fit(&body, reflect.TypeFor[Config](), "")); err != nil {
 		return err
 	}
 	return plain(yaml.NodeToValue(body, c, yaml.Strict(), yaml.CustomUnmarshaler(readDuration)))
@@ -73,11 +67,8 @@ func readDuration(d *time.Duration, source []byte) error {
 		return err
 	}
 	parsed, err := model.ParseDuration(text)
-	if err != nil {
-		return fmt.Errorf("%q is not a duration; write whole numbers with units, such as 500ms, 30s, 1m30s or 30d", text)
-	}
 	*d = time.Duration(parsed)
-	return nil
+	return err
 }
 
 // plain gives the line and leaves out the library's excerpt of the file, which could show a secret.
@@ -106,39 +97,25 @@ func checkDepth(tokens token.Tokens) error {
 	return nil
 }
 
+// checkSpaces names the blanks that look like spaces, and that YAML does not take for them.
+func checkSpaces(tokens token.Tokens) error {
+	for _, t := range tokens {
+		switch {
+		case t.Type == token.InvalidType && strings.Contains(t.Origin, "\t"):
+			return fmt.Errorf("line %d: YAML takes no tab here; indent with spaces", t.Position.Line)
+		case t.Type == token.StringType && (strings.HasPrefix(t.Value, "\u00a0") || strings.Contains(t.Value, ":\u00a0")):
+			return fmt.Errorf("line %d: a no-break space, as in text copied from a web page; type a plain space in its place", t.Position.Line)
+		}
+	}
+	return nil
+}
+
 // checkAliases refuses an alias within an anchor, by which a small file can stand for a vast one.
 func checkAliases(body ast.Node) error {
 	for _, anchor := range ast.Filter(ast.AnchorType, body) {
 		if aliases := ast.Filter(ast.AliasType, anchor); len(aliases) > 0 {
 			return fmt.Errorf("line %d: an alias cannot stand inside an anchor; write the value out", aliases[0].GetToken().Position.Line)
 		}
-	}
-	return nil
-}
-
-func readSecretFiles(body ast.Node, dir string) error {
-	for _, node := range ast.Filter(ast.MappingValueType, body) {
-		pair, _ := node.(*ast.MappingValueNode)
-		key, named := pair.Key.(*ast.StringNode)
-		path, isText := pair.Value.(*ast.StringNode)
-		if !named || !isText {
-			continue
-		}
-		name, isFile := strings.CutSuffix(key.Value, "_file")
-		if !isFile || !slices.Contains(secretKeys, name) {
-			continue
-		}
-		if !filepath.IsAbs(path.Value) {
-			path.Value = filepath.Join(dir, path.Value)
-		}
-		value, err := ReadSecret(path.Value)
-		if err == nil && value == "" {
-			err = fmt.Errorf("%s is empty", path.Value)
-		}
-		if err != nil {
-			return fmt.Errorf("line %d: %s: %w", key.Token.Position.Line, key.Value, err)
-		}
-		key.Value, path.Value = name, string(value)
 	}
 	return nil
 }

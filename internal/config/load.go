@@ -21,6 +21,7 @@ func Load(path string) (Config, error) {
 	path = cmp.Or(named, "agent99.yaml")
 	if file, err := os.Open(path); err == nil {
 		defer file.Close()
+		c.File = path
 		if err := c.decode(file, filepath.Dir(path)); err != nil {
 			return Config{}, fmt.Errorf("%s: %w", path, err)
 		}

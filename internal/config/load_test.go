@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/agent99/agent99/internal/secret"
 )
 
 func load(t *testing.T, text string) (Config, error) {
@@ -24,10 +26,26 @@ func TestAFileChangesOnlyWhatItNames(t *testing.T) {
 	c, err := load(t, "\ufeff---\r\nlog: {level: debug}\r\nverify:\r\n  window: 10s\r\napproval:\r\nmemory:\r\nprometheus:\r\n  url: http://localhost:9090\r\n  password_file: key\r\n  username: me\r\n")
 	require.NoError(t, err)
 	want := Default()
+	want.File = c.File
 	want.DataDir, want.Log.Level, want.Lifecycle.Verify.Window = c.DataDir, slog.LevelDebug, 10*time.Second
 	want.Prometheus.URL, want.Prometheus.Username, want.Prometheus.Password = "http://localhost:9090", "me", "from-a-file"
 	require.Equal(t, want, c)
 	require.NotContains(t, fmt.Sprintf("%v %+v %#v", c, c, c), "from-a-file")
+}
+
+func TestTextThatLooksLikeANumberIsKeptAsTyped(t *testing.T) {
+	c, err := load(t, "api_token: 0123456701234567\nprometheus: {headers: {A: 0042, B: &v 1.10, C: *v, D: 12e3, E: True}}")
+	require.NoError(t, err)
+	require.EqualValues(t, "0123456701234567", c.APIToken)
+	require.Equal(t, map[string]secret.Value{"A": "0042", "B": "1.10", "C": "1.10", "D": "12e3", "E": "True"}, c.Prometheus.Headers)
+}
+
+func TestPathsStartFromTheFileOrTheHomeFolder(t *testing.T) {
+	t.Setenv("HOME", "/home/ann")
+	c, err := load(t, "data_dir: data\ntargets: [{service: a, kubernetes: {kubeconfig: ~/.kube/prod, namespace: a, deployment: a}}]")
+	require.NoError(t, err)
+	require.FileExists(t, filepath.Join(filepath.Dir(c.DataDir), "agent99.yaml"))
+	require.Equal(t, "/home/ann/.kube/prod", c.Remedies.Targets[0].Kubernetes.Kubeconfig)
 }
 
 func TestNoFileAndAnEmptyOneGiveTheDefaults(t *testing.T) {
@@ -37,6 +55,7 @@ func TestNoFileAndAnEmptyOneGiveTheDefaults(t *testing.T) {
 	require.Equal(t, "127.0.0.1:9100", none.Listen)
 	empty, err := load(t, "# nothing yet\n")
 	require.NoError(t, err)
+	none.File = empty.File
 	require.Equal(t, none, empty)
 	_, err = Load("missing.yaml")
 	require.ErrorContains(t, err, "missing.yaml")
@@ -59,13 +78,30 @@ func TestTheEnvironmentOverridesTheFileButTurnsNoVendorOn(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"api_token: hunter2\nlisen: x":                             `line 2: unknown field "lisen"`,
-		"verify:\n  windwo: 3s":                                    `line 2: unknown field "windwo"`,
-		"targets:\n- service: a\n  dokcer: {}":                     `line 3: unknown field "dokcer"`,
+		"api_token: hunter2\nlisen: x":                             "line 2: lisen is not a setting",
+		"verify:\n  windwo: 3s":                                    "line 2: verify.windwo is not a setting; check its spelling and indentation: verify takes delay, ",
+		"targets:\n- service: a\n  dokcer: {}":                     "line 3: targets[0].dokcer is not a setting",
 		"listen: a:1\nlisten: a:2":                                 "already defined",
 		"listen: 9100":                                             "a host and a port",
-		"verify:\n  window: 30":                                    `"30" is not a duration`,
-		"approval:\n  expiry: soon":                                `"soon" is not a duration`,
+		"verify:\n  window: 30":                                    "line 2: verify.window must be a duration",
+		"approval:\n  expiry: soon":                                "approval.expiry must be a duration",
+		"prometheus.url: http://a":                                 "indent `url:`",
+		"prometheus: hunter2":                                      "prometheus must be a group",
+		"prometheus:\n\turl: http://a":                             "line 2: YAML takes no tab",
+		"log: {}\nlisten:\u00a0a:1":                                "line 2: a no-break space",
+		"targets: [{service: a, for: b}]":                          "targets[0].for must be a list",
+		"remediation: {dry_run: yes}":                              "remediation.dry_run must be true or false",
+		"remediation:\n  dry_run:\n":                               "line 2: remediation.dry_run has no value",
+		"slack:\n  channel: #incidents\n":                          "starts with #",
+		"verify: {windows: 2.5}":                                   "whole number",
+		"limits: {webhooks: 010}":                                  "leading zero",
+		"verify: {error_margin: 1%}":                               "verify.error_margin must be a number",
+		"log: {level: verbose}":                                    "log.level must be debug, ",
+		"auth: {trusted_proxies: [10.0.0.1]}":                      "auth.trusted_proxies[0] must be a network",
+		"api_token: ${API_TOKEN}":                                  "not expanded",
+		"database_url: postgres://a:${PASSWORD}@b/c":               "not expanded",
+		"database_url: mysql://a:hunter2@b/c":                      "postgres://",
+		"public_url: https://a.test/agent99":                       "no path",
 		"verify: {min_requests: 0}":                                "no traffic never verifies",
 		"api_token: hunter2\nwebhook_token: hunter2":               "are the same",
 		"database_url_file: /dev/null":                             "is empty",
