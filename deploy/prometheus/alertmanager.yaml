@@ -16,8 +16,10 @@ receivers:
   - name: on-call
   - name: agent99
     webhook_configs:
+      # Agent 99 listens on loopback until you set `listen`, such as to 0.0.0.0:9100.
       - url: http://agent99:9100/alerts/alertmanager
         send_resolved: true
         http_config:
           authorization:
+            # A copy of webhook-token, from Agent 99's data folder, that Alertmanager's user can read.
             credentials_file: /etc/alertmanager/agent99-webhook-token

@@ -25,7 +25,7 @@ func (a *App) statusChecks() []health.Check {
 
 // DoctorChecks make a real call to everything that is configured.
 func (p *Parts) DoctorChecks() []health.Check {
-	return []health.Check{p.checkStore, p.checkSource, p.checkTargets, p.checkSlack, p.checkModel}
+	return []health.Check{p.checkConfig, p.checkStore, p.checkSource, p.checkTargets, p.checkSlack, p.checkModel}
 }
 
 func finding(name, detail string, err error) health.Finding {
@@ -44,6 +44,13 @@ func storeFinding(shared bool, err error) health.Finding {
 		return finding("store", "PostgreSQL answers", err)
 	}
 	return finding("store", "SQLite answers", err)
+}
+
+func (p *Parts) checkConfig(context.Context) []health.Finding {
+	if p.config.File == "" {
+		return off("config", "no agent99.yaml in this folder, so only defaults and variables apply", "Write one, or name another file with --config.")
+	}
+	return []health.Finding{finding("config", p.config.File, nil)}
 }
 
 func (p *Parts) checkStore(ctx context.Context) []health.Finding {

@@ -58,7 +58,7 @@ func (a *App) Serve(ctx context.Context, l net.Listener) error {
 func Listen(ctx context.Context, o Options) (*App, net.Listener, error) {
 	l, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Config.Listen)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w; stop what has the port, or set AGENT99_LISTEN", err)
+		return nil, nil, fmt.Errorf("%w; set AGENT99_LISTEN to a free address of this machine (port 9100 is also node_exporter's)", err)
 	}
 	o.Config.Listen = l.Addr().String()
 	a, err := Start(ctx, o)

@@ -14,8 +14,6 @@ import (
 	"github.com/agent99/agent99/internal/api/client"
 )
 
-func init() { commands = append(commands, newAudit) }
-
 func newAudit() *cobra.Command {
 	cmd := &cobra.Command{Use: "audit [ID]", Short: "Print the end of the audit log, or of one incident's part of it", Args: cobra.MaximumNArgs(1)}
 	people := cmd.Flags().Bool("people", false, "only what people did")
@@ -26,7 +24,15 @@ func newAudit() *cobra.Command {
 		query := url.Values{
 			"incident": args, "kind": {*kind}, "people": {strconv.FormatBool(*people)}, "before": {strconv.Itoa(*before)}, "limit": {strconv.Itoa(*limit)},
 		}
-		return client.Get[api.AuditList](cmd.Context(), c, "/audit?"+query.Encode())
+		page, err := client.Get[api.AuditList](cmd.Context(), c, "/audit?"+query.Encode())
+		switch n := len(page.Rows); {
+		case err != nil:
+		case n == 0:
+			cmd.PrintErrln("No row matches.")
+		case n == *limit:
+			cmd.PrintErrf("These are the last %d rows. For earlier ones, add --before %d.\n", n, page.Rows[n-1].ID)
+		}
+		return page, err
 	}, func(w io.Writer, page api.AuditList) error {
 		rows := [][]string{{"ROW", "TIME", "INCIDENT", "KIND", "BY", "WHAT"}}
 		for _, r := range slices.Backward(page.Rows) {

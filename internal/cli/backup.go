@@ -10,14 +10,12 @@ import (
 	"github.com/agent99/agent99/internal/store"
 )
 
-func init() { commands = append(commands, newBackup, newRestore) }
-
 func newBackup() *cobra.Command {
 	return copyCommand("backup FILE", "Copy the SQLite store to a new file, while the server runs", "pg_dump", store.Backup)
 }
 
 func newRestore() *cobra.Command {
-	return copyCommand("restore FILE", "Make a backup the SQLite store of an empty data folder", "pg_restore", store.Restore)
+	return copyCommand("restore FILE", "Restore a backup into an empty data folder, with the server stopped", "pg_restore", store.Restore)
 }
 
 func copyCommand(use, short, postgresTool string, run func(ctx context.Context, dataDir, file string) (string, error)) *cobra.Command {

@@ -10,8 +10,6 @@ import (
 	"github.com/agent99/agent99/internal/chaos"
 )
 
-func init() { commands = append(commands, newChaos) }
-
 func newChaos() *cobra.Command {
 	var dryRun, asJSON bool
 	run := func(cmd *cobra.Command, act func(*chaos.Lab) ([]string, error)) error {

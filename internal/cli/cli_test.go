@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -23,9 +24,10 @@ import (
 // desk is a person at a shell beside a running server.
 type desk struct {
 	*testing.T
-	app   *app.App
-	shop  *lifecycletest.Shop
-	clock *clock.Manual
+	app    *app.App
+	shop   *lifecycletest.Shop
+	clock  *clock.Manual
+	stderr *bytes.Buffer
 }
 
 func sitDown(t *testing.T) desk {
@@ -33,7 +35,7 @@ func sitDown(t *testing.T) desk {
 	t.Setenv("AGENT99_DATA_DIR", "data")
 	cfg, err := config.Load("")
 	require.NoError(t, err)
-	d := desk{T: t, clock: clock.NewManual(time.Now())}
+	d := desk{T: t, clock: clock.NewManual(time.Now()), stderr: &bytes.Buffer{}}
 	d.shop = &lifecycletest.Shop{Clock: d.clock, Edges: []telemetry.Edge{{Caller: "checkout", Callee: "payment"}}}
 	d.app, err = app.Start(t.Context(), app.Options{Config: cfg, Source: d.shop, Inventory: d.shop, Clock: d.clock, Scratch: true})
 	require.NoError(t, err)
@@ -65,7 +67,7 @@ func (d desk) try(line string) (string, error) {
 	root := newRoot()
 	root.SetArgs(strings.Fields(line))
 	root.SetOut(&out)
-	root.SetErr(&bytes.Buffer{})
+	root.SetErr(d.stderr)
 	err := root.ExecuteContext(d.Context())
 	return out.String(), err
 }
@@ -122,16 +124,46 @@ func TestAReplacedProposalIsNotApprovedUnseen(t *testing.T) {
 	d.fails("incident approve 1", "is now: Restart payment")
 }
 
+func TestHelpAndDoctorShowTheWay(t *testing.T) {
+	d := sitDown(t)
+	d.says("--version", app.Version())
+	require.NotContains(t, d.says("incident approve --help", "--hash string", "AGENT99_URL"), "true|false")
+	d.says("doctor", "no agent99.yaml in this folder")
+	require.NoError(t, os.WriteFile("mine.yml", nil, 0o600))
+	d.says("doctor --config mine.yml", "mine.yml")
+}
+
+func TestAListThatIsCutSaysSo(t *testing.T) {
+	d := sitDown(t)
+	d.fire("payment", "HighErrorRate")
+	d.says("incident reject 1")
+	d.says("incident close 1")
+	d.says("incident show 1", "escalated, closed")
+	for line, note := range map[string]string{
+		"audit --limit 1 --json": "add --before", "audit --kind aproved": "No row matches", "memory list --offset 1": "0 of 1",
+	} {
+		d.stderr.Reset()
+		d.says(line)
+		require.Contains(t, d.stderr.String(), note, line)
+	}
+}
+
 func TestMistakesFailAndSayWhy(t *testing.T) {
 	d := sitDown(t)
 	d.fails("incident show 9", "no such incident: INC-0009")
 	d.fails("incident list --state parked", "awaiting_approval")
-	d.fails("incident aprove 1", "unknown command")
+	d.fails("incident aprove 1", `unknown command "aprove"; incident has list, show, approve`)
+	d.fails("incident show", "usage: agent99 incident show ID")
+	d.fails("serve --listen :1", "see `agent99 serve --help`")
+	d.fails("diagnose cart", "use --service NAME")
 	d.fails("diagnose", "either a snapshot folder")
 	d.fails("diagnose --service cart", "needs a source")
 	d.fails("diagnose --service cart --at 14:02", "with its zone")
 	t.Setenv("AGENT99_API_TOKEN", "wrong")
 	d.fails("incident list", "refused the token")
+
+	t.Setenv("AGENT99_URL", "localhost:1")
+	d.fails("incident list", "must start with http://")
 
 	down := httptest.NewServer(nil)
 	down.Close()

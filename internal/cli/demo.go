@@ -20,8 +20,6 @@ import (
 	"github.com/agent99/agent99/internal/sim"
 )
 
-func init() { commands = append(commands, newDemo, newDemoChild) }
-
 type demoFlags struct {
 	scenario                           string
 	seed                               int64
@@ -92,7 +90,7 @@ func serveDemo(cmd *cobra.Command, f demoFlags) error {
 			}
 			fmt.Fprintf(w, "Open this link to sign in. It works for an hour.\n\n  %s\n\n", agent.SignInLink())
 			fmt.Fprintf(w, "Playing %s with seed %d, on a clock %d times as fast. Ctrl-C ends the demo and removes its data.\n", f.scenario, f.seed, demo.Speed)
-			fmt.Fprintf(w, "From another terminal:\n  AGENT99_URL=%s AGENT99_DATA_DIR=%s agent99 incident list\n", cfg.PublicURL, cfg.DataDir)
+			fmt.Fprintf(w, "From another terminal:\n  AGENT99_URL=%s AGENT99_DATA_DIR=%s %s incident list\n", cfg.PublicURL, cfg.DataDir, os.Args[0])
 			return nil
 		},
 	})

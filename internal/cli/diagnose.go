@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +23,6 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 	"github.com/agent99/agent99/internal/telemetry/snapshot"
 )
-
-func init() { commands = append(commands, newDiagnose) }
 
 func newDiagnose() *cobra.Command {
 	var (
@@ -72,6 +72,9 @@ func newDiagnose() *cobra.Command {
 }
 
 func diagnoseSnapshot(ctx context.Context, cfg config.Config, dir string) (brief.Brief, error) {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return brief.Brief{}, fmt.Errorf("there is no folder %q; for a service use --service NAME, and for an incident `incident show ID`", dir)
+	}
 	s, err := snapshot.Read(dir)
 	if err != nil {
 		return brief.Brief{}, err

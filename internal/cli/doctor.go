@@ -12,8 +12,6 @@ import (
 	"github.com/agent99/agent99/internal/health"
 )
 
-func init() { commands = append(commands, newDoctor) }
-
 func newDoctor() *cobra.Command {
 	cmd := &cobra.Command{Use: "doctor", Short: "Check the config with a real call to the store, the source, each target, Slack and the model", Args: cobra.NoArgs}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")

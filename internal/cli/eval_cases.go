@@ -11,8 +11,6 @@ import (
 	"github.com/agent99/agent99/internal/reason/providers"
 )
 
-func init() { evalCommands = append(evalCommands, newEvalCases) }
-
 func newEvalCases() *cobra.Command {
 	var opts cases.Options
 	var asJSON, withModel bool

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -23,7 +24,7 @@ func TestEvalCasesScoresTheConfiguredModel(t *testing.T) {
 	write("labels.csv", "case,root_cause_service\na,cart\n")
 	write("a/alert.json", `{"time": 2100}`)
 	write("a/metrics.csv", metrics)
-	d := desk{T: t}
+	d := desk{T: t, stderr: new(bytes.Buffer)}
 	d.fails("eval cases . --model", "model.provider")
 
 	model := modeltest.Start(t, modeltest.Turns(modeltest.Use("query_metrics", `{"service":"cart","fresh":true}`), modeltest.Conclude()))

@@ -12,8 +12,6 @@ import (
 	"github.com/agent99/agent99/internal/eval/scenarios"
 )
 
-func init() { evalCommands = append(evalCommands, newEvalScenarios) }
-
 func newEvalScenarios() *cobra.Command {
 	var (
 		o                 scenarios.Options

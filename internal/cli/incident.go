@@ -18,8 +18,6 @@ import (
 	"github.com/agent99/agent99/internal/incident"
 )
 
-func init() { commands = append(commands, newIncident) }
-
 func newIncident() *cobra.Command {
 	return group("incident", "Read and decide the incidents of a running server",
 		newIncidentList(), newIncidentShow(), newDecision(true), newDecision(false), newIncidentAsk(), newIncidentClose(),
@@ -46,17 +44,21 @@ func newIncidentList() *cobra.Command {
 		}
 		rows := [][]string{{"ID", "STATE", "OPENED", "ALERTS", "LEAD", "TITLE"}}
 		for _, s := range list.Incidents {
-			lead, state := "-", string(s.State)
+			lead := "-"
 			if s.Lead != nil {
 				lead = fmt.Sprintf("%s: %s (%s)", s.Lead.Service, s.Lead.Cause.Label(), brief.Percent(s.Lead.Confidence))
 			}
-			if s.State == incident.Escalated && !s.ClosedAt.IsZero() {
-				state += ", closed"
-			}
-			rows = append(rows, []string{s.ID.String(), state, s.OpenedAt.Format("Jan _2 15:04 MST"), strconv.Itoa(s.AlertCount), lead, s.Title})
+			rows = append(rows, []string{s.ID.String(), stateOf(s), s.OpenedAt.Format("Jan _2 15:04 MST"), strconv.Itoa(s.AlertCount), lead, s.Title})
 		}
 		return table(w, rows)
 	})
+}
+
+func stateOf(s incident.Summary) string {
+	if s.State == incident.Escalated && !s.ClosedAt.IsZero() {
+		return "escalated, closed"
+	}
+	return string(s.State)
 }
 
 func newIncidentShow() *cobra.Command {
@@ -69,9 +71,11 @@ func newIncidentShow() *cobra.Command {
 const shownAlerts = 15
 
 func printIncident(w io.Writer, inc *incident.Incident) error {
-	line := func(format string, args ...any) { fmt.Fprintln(w, brief.Plain(fmt.Sprintf(format, args...))) }
+	line := func(format string, args ...any) {
+		fmt.Fprintln(w, strings.TrimRight(brief.Plain(fmt.Sprintf(format, args...)), " "))
+	}
 	line("%s  %s", inc.ID, inc.Title)
-	line("%s, %s, opened %s  %s", inc.State, inc.Severity, inc.OpenedAt.Format("2006-01-02 15:04:05 MST"), inc.Environment)
+	line("%s, %s, opened %s  %s", stateOf(inc.Summary), inc.Severity, inc.OpenedAt.Format("2006-01-02 15:04:05 MST"), inc.Environment)
 	if inc.RecurrenceOf != 0 {
 		line("A recurrence of %s.", inc.RecurrenceOf)
 	}

@@ -25,7 +25,7 @@ func newDecision(approve bool) *cobra.Command {
 	}
 	cmd := &cobra.Command{Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1)}
 	var request api.DecisionRequest
-	cmd.Flags().StringVar(&request.ProposalHash, "hash", "", "the proposal's hash, from `incident show`")
+	cmd.Flags().StringVar(&request.ProposalHash, "hash", "", "the proposal's hash, as \"incident show\" prints it; without it, a terminal asks you to confirm")
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the audit log")
 	return remote(cmd, func(c client.Client, args []string) (inc *incident.Incident, err error) {
 		if request.ProposalHash == "" {

@@ -9,8 +9,6 @@ import (
 	"github.com/agent99/agent99/internal/mcpserver"
 )
 
-func init() { commands = append(commands, newMCP) }
-
 func newMCP() *cobra.Command {
 	return &cobra.Command{
 		Use:   "mcp",

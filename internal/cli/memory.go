@@ -12,8 +12,6 @@ import (
 	"github.com/agent99/agent99/internal/api/client"
 )
 
-func init() { commands = append(commands, newMemory) }
-
 func newMemory() *cobra.Command {
 	list := &cobra.Command{Use: "list", Short: "List the remembered incidents, newest first", Args: cobra.NoArgs}
 	limit := list.Flags().Int("limit", 50, "how many to list")
@@ -21,6 +19,9 @@ func newMemory() *cobra.Command {
 	remote(list, func(c client.Client, _ []string) (api.EpisodeList, error) {
 		return client.Get[api.EpisodeList](list.Context(), c, fmt.Sprintf("/episodes?limit=%d&offset=%d", *limit, *offset))
 	}, func(w io.Writer, page api.EpisodeList) error {
+		if len(page.Episodes) < page.Total || page.Total == 0 {
+			defer list.PrintErrf("%d of %d episodes.\n", len(page.Episodes), page.Total)
+		}
 		rows := [][]string{{"ID", "EPISODE"}}
 		for _, e := range page.Episodes {
 			rows = append(rows, []string{e.Incident.String(), e.Gist()})
@@ -33,5 +34,5 @@ func newMemory() *cobra.Command {
 		return client.Send[struct{}](forget.Context(), c, http.MethodDelete, "/episodes/"+url.PathEscape(args[0]), struct{}{})
 	}, say("Forgotten. The incident and its audit rows are kept."))
 
-	return group("memory", "List and forget episodes; `incident close` corrects one", list, forget)
+	return group("memory", "List and forget what is remembered of past incidents", list, forget)
 }

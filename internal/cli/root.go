@@ -11,10 +11,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-)
 
-// commands and evalCommands are filled by each command's file.
-var commands, evalCommands []func() *cobra.Command
+	"github.com/agent99/agent99/internal/app"
+)
 
 // Main runs the command named by the process's arguments and returns its exit code.
 func Main() int {
@@ -33,29 +32,25 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "agent99",
 		Short:         "An on-call agent: one incident from many alerts, a diagnosis with evidence, an approved fix",
+		Version:       app.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.PersistentFlags().String("config", "", "config file (default $AGENT99_CONFIG, or agent99.yaml if there is one)")
-	eval := group("eval", "Measure the diagnosis and the whole loop")
-	for _, build := range evalCommands {
-		eval.AddCommand(build())
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
 	}
-	root.AddCommand(eval)
-	for _, build := range commands {
-		root.AddCommand(build())
-	}
+	section("Get started:", newDemo(), newDemoChild(), newServe(), newDoctor(), newSigNoz())
+	section("Work incidents:", newIncident(), newDiagnose(), newMemory(), newMCP())
+	section("Operate:", newStatus(), newAudit(), newBackup(), newRestore())
+	section("Measure:", group("eval", "Measure the diagnosis and the whole loop", newEvalCases(), newEvalScenarios()), newChaos())
+	root.AddCommand(newVersion())
+	explainUsage(root)
 	return root
-}
-
-// group returns a command that only holds others, and that fails on a name it does not hold.
-func group(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(children...)
-	return cmd
 }
 
 func printJSON[T any](w io.Writer, v T) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -13,14 +14,18 @@ import (
 	"github.com/agent99/agent99/internal/selfmon"
 )
 
-func init() { commands = append(commands, newServe) }
-
 func newServe() *cobra.Command {
 	return &cobra.Command{
 		Use:   "serve",
 		Short: "Take alerts, work incidents, and serve the console and the API",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return serve(cmd) },
+		Long: "Takes alerts, works incidents, and serves the console and the API. It starts with no settings.\n\n" +
+			"Settings come from the config file, and these variables override it:\n" +
+			"  AGENT99_LISTEN          the address (default " + config.Default().Listen + ", which only this machine can reach)\n" +
+			"  AGENT99_DATA_DIR        the store and the generated tokens (default ~/.local/state/agent99)\n" +
+			"  AGENT99_PROMETHEUS_URL  where telemetry is read; or AGENT99_SIGNOZ_MCP_URL with SIGNOZ_API_KEY\n" +
+			"docs/configuration.md has the rest, and `agent99 doctor` checks them.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd) },
 	}
 }
 
@@ -49,7 +54,13 @@ func serve(cmd *cobra.Command) (err error) {
 	}
 
 	log := monitor.Logger
-	log.InfoContext(ctx, "Agent 99 is listening", "address", listener.Addr().String(), "console", agent.Config().PublicURL, "version", app.Version())
+	log.InfoContext(ctx, "Agent 99 is listening", "address", listener.Addr().String(), "console", agent.Config().PublicURL, "version", app.Version(), "config", cmp.Or(cfg.File, "none"))
+	if agent.Source == nil {
+		log.WarnContext(ctx, "no telemetry source, so briefs will have no evidence; set prometheus.url or signoz.mcp_url")
+	}
+	if cfg.Lifecycle.Remediation.DryRun {
+		log.InfoContext(ctx, "remediation.dry_run is on, so an approved fix changes nothing")
+	}
 	if cfg.APIToken == "" {
 		log.InfoContext(ctx, "sign in with the generated API token", "file", filepath.Join(cfg.DataDir, config.APITokenFile))
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -41,6 +42,9 @@ func connect(cmd *cobra.Command) (client.Client, error) {
 		return client.Client{}, err
 	}
 	c := client.Client{URL: cmp.Or(os.Getenv("AGENT99_URL"), config.LocalURL(cfg.Listen)), Token: cfg.APIToken}
+	if !strings.HasPrefix(c.URL, "http://") && !strings.HasPrefix(c.URL, "https://") {
+		return c, errors.New("AGENT99_URL must start with http:// or https://")
+	}
 	if c.Token == "" {
 		if c.Token, err = config.ReadSecret(filepath.Join(cfg.DataDir, config.APITokenFile)); err != nil {
 			return c, fmt.Errorf("no API token; start `agent99 serve` first, or set AGENT99_API_TOKEN: %w", err)
@@ -52,6 +56,7 @@ func connect(cmd *cobra.Command) (client.Client, error) {
 // remote makes cmd a command that talks to the running server, and gives it --json. Without the flag,
 // show prints the result of run.
 func remote[T any](cmd *cobra.Command, run func(c client.Client, args []string) (T, error), show func(io.Writer, T) error) *cobra.Command {
+	cmd.Long = cmd.Short + ".\n\nIt calls the server that the config describes. For another, set AGENT99_URL and AGENT99_API_TOKEN."
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := connect(cmd)

@@ -12,8 +12,6 @@ import (
 	"github.com/agent99/agent99/internal/signozsetup"
 )
 
-func init() { commands = append(commands, newSigNoz) }
-
 func newSigNoz() *cobra.Command {
 	validate := &cobra.Command{Use: "validate", Short: "Check the settings and list what apply would install, with no request"}
 	apply := &cobra.Command{Use: "apply", Short: "Install the channel, alert rules and dashboards that SigNoz lacks"}

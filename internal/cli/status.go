@@ -11,8 +11,6 @@ import (
 	"github.com/agent99/agent99/internal/health"
 )
 
-func init() { commands = append(commands, newStatus) }
-
 func newStatus() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show how a running server is doing: its parts, its outbox and its objectives", Args: cobra.NoArgs}
 	return remote(cmd, func(c client.Client, _ []string) (health.Report, error) {

@@ -9,8 +9,6 @@ import (
 	"github.com/agent99/agent99/internal/app"
 )
 
-func init() { commands = append(commands, newVersion) }
-
 type build struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`

@@ -23,6 +23,13 @@ existingSecret: ""
 #       - service: cart
 #         kubernetes: {namespace: shop, deployment: cart}
 #         scale: {max_replicas: 6}
+#
+# Behind an ingress, set public_url, and name the ingress pods' network. Otherwise all clients
+# share one count of failed sign-ins:
+#
+#   config:
+#     public_url: https://agent99.example.com
+#     auth: {trusted_proxies: [10.42.0.0/16]}
 config: {}
 
 rbac:
