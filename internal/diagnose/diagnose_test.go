@@ -56,6 +56,22 @@ func TestADeploySeenTwiceIsOneMoment(t *testing.T) {
 	require.Equal(t, "payment: deploy “image 7; v42”", moments[0].Text)
 }
 
+func TestDataThatLagBehindTheAlert(t *testing.T) {
+	for _, f := range faults {
+		t.Run(f.name, func(t *testing.T) {
+			s := newShop(1)
+			f.inject(s)
+			s.Range.To = s.Range.To.Add(90 * time.Second)
+			for i := range s.alerts {
+				s.alerts[i].StartsAt = s.Range.To
+			}
+			b := s.diagnose()
+			top, _ := b.Top()
+			require.Equal(t, []string{f.service, string(f.cause)}, []string{top.Service, string(top.Cause)}, b.Summary)
+		})
+	}
+}
+
 func TestUnderAMinuteOfHistory(t *testing.T) {
 	series := func(service, metric string, values ...float64) telemetry.Series {
 		s := telemetry.Series{Service: service, Metric: metric, Values: values}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/agent99/agent99/internal/telemetry"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 	aftermath, history = 10 * minute, 2 * 60 * minute
 	// briefly is how much is read after the last alert when the whole aftermath shows no clear cause.
 	briefly = 3 * minute
+	// longestLag is how far a source's ingestion may be behind the clock.
+	longestLag = 5 * minute
 )
 
 // frame settles which part of the data is read.
@@ -39,11 +43,29 @@ func (in *incident) frame(after int64) {
 	if !in.data.Range.To.IsZero() {
 		in.from, in.to = max(in.from, in.data.Range.From.UnixMilli()), min(in.to, end)
 	}
+	if in.arrived = newest(in.data); in.arrived < in.to-longestLag {
+		in.arrived = in.to
+	}
+}
+
+// newest is the time of the latest metric or span.
+func newest(data *telemetry.Data) (at int64) {
+	for _, s := range data.Series {
+		if n := len(s.Times); n > 0 {
+			at = max(at, s.Times[n-1])
+		}
+	}
+	for _, op := range data.Operations {
+		if n := len(op.Buckets); n > 0 {
+			at = max(at, op.Buckets[n-1].Time)
+		}
+	}
+	return at
 }
 
 // paged is a time at which the fault must already show, since an alert follows it closely.
 func (in *incident) paged() int64 {
-	return min(in.alerted-in.step/2, in.to-min(2*in.step, minute))
+	return min(in.alerted-in.step/2, in.to-min(2*in.step, minute), in.arrived)
 }
 
 // findOnset looks at what was wrong when the alert fired, traces each symptom back to its start,

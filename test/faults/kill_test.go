@@ -59,7 +59,7 @@ func TestRealKillsAroundTheEffect(t *testing.T) {
 				return false
 			})
 			tr.open(approve)
-			programs.Await(t, patience, "the kill", killed.Load)
+			programs.Await(t, time.Minute, "the kill", killed.Load)
 			<-process.Exited()
 			agent.Start()
 			programs.Await(t, patience, "the reset", func() bool { return tr.world.timesReset(tr.started-1) > 0 })

@@ -83,7 +83,7 @@ func TestRealFilesPastTheLimitsAreRefusedUnderAMemoryCap(t *testing.T) {
 	for want, args := range map[string][]string{
 		"limit of 1 MiB": {"doctor", "--config", "/dev/zero"},
 		"nested":         {"doctor", "--config", programs.WriteFile(t, "deep.yaml", "listen: "+strings.Repeat("[", 900_000))},
-		"16 MiB":         {"diagnose", snapshot},
+		"2 GiB":          {"diagnose", snapshot},
 	} {
 		out, err := capped(t, nil, args...).CombinedOutput()
 		require.Error(t, err)
