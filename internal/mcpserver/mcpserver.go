@@ -85,9 +85,10 @@ type which struct {
 	Incident string `json:"incident,omitempty" jsonschema:"An id like INC-0007. By default, the one that waits for a person, or else the newest."`
 }
 
-// addKit offers the tools of the model's loop. Each call may call the source once, and keeps nothing.
+// addKit offers the tools of the model's loop. Each call may call the source once, and stores nothing.
 func (o Options) addKit(s *mcp.Server) {
 	argument := map[string]tools.Property{"incident": {Type: "string", Description: "An id like INC-0007. By default, the first of list_incidents."}}
+	var kept recent
 	for _, spec := range tools.Specs(argument) {
 		tool := readOnly(spec.Name, spec.Description)
 		tool.InputSchema = spec.Schema
@@ -98,7 +99,7 @@ func (o Options) addKit(s *mcp.Server) {
 			if err != nil {
 				return nil, nil, err
 			}
-			data, err := o.Incidents.Telemetry(ctx, inc.ID)
+			data, err := kept.telemetry(ctx, o.Incidents, inc)
 			if err != nil {
 				return nil, nil, err
 			}
