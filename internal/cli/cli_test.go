@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
@@ -131,6 +132,16 @@ func TestHelpAndDoctorShowTheWay(t *testing.T) {
 	d.says("doctor", "no agent99.yaml in this folder")
 	require.NoError(t, os.WriteFile("mine.yml", nil, 0o600))
 	d.says("doctor --config mine.yml", "mine.yml")
+}
+
+func TestAWrongWebhookPathIsToldTheRightOnes(t *testing.T) {
+	d := sitDown(t)
+	for _, path := range []string{"/alerts", "/alerts/prometheus", "/alerts/alertmanager/"} {
+		answer := httptest.NewRecorder()
+		d.app.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodPost, path, nil))
+		require.Equal(t, http.StatusNotFound, answer.Code, path)
+		require.Contains(t, answer.Body.String(), "/alerts/grafana", path)
+	}
 }
 
 func TestAListThatIsCutSaysSo(t *testing.T) {
