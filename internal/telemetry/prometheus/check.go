@@ -21,16 +21,19 @@ func (s *Source) Check(ctx context.Context, env telemetry.Environment, c telemet
 	if c.Signal != telemetry.Metrics && c.Signal != telemetry.Traces {
 		return nil, fmt.Errorf("read %s from Prometheus: %w", c.Signal, telemetry.ErrUnsupported)
 	}
-	data := &telemetry.Data{Source: "Prometheus", Range: c.Range}
+	data := &telemetry.Data{Source: sourceName, Range: c.Range}
 	sv := s.gathered.Load()
 	if sv == nil || c.Range.To.Sub(sv.end).Abs() > sv.span {
 		var err error
 		if sv, err = s.survey(ctx, c.Range, everything); err != nil {
 			return nil, err
 		}
-		data.Calls = append(data.Calls, sv.call)
+		note(data, sv.call, sv.partial)
 	}
-	v := s.newView(sv, env).along(c.Range)
+	v := s.newView(sv, env, c.Service).along(c.Range)
+	if err := v.unclear(); err != nil {
+		return nil, err
+	}
 	t, g := newTraffic(v), newGauges(v)
 	b := batch{"requests of " + c.Service + " by operation", t.operationTerms(c.Service)}
 	if c.Signal == telemetry.Metrics {
@@ -43,7 +46,7 @@ func (s *Source) Check(ctx context.Context, env telemetry.Environment, c telemet
 	if answers[0].err != nil {
 		return nil, answers[0].problem()
 	}
-	note(data, answers)
+	note(data, answers[0].call(), answers[0].problem())
 	t.report(data)
 	g.report(data)
 	data.Series = slices.DeleteFunc(data.Series, func(series telemetry.Series) bool {
@@ -119,14 +122,16 @@ func (t *traffic) operationTerms(service string) []term {
 	return terms
 }
 
-// anyMetricTerms read the service's metrics of any name, each summed over its series. Those that
-// end in _total are counters. The parts of histograms mean little alone and are left out.
+// anyMetricTerms read the service's metrics of any name. Those that end in _total are counters. The
+// parts of histograms mean little alone and are left out. Known resources are read as Gather reads
+// them, because a check's series replace those of the same name.
 func (g *gauges) anyMetricTerms(c telemetry.Check) []term {
 	const name = model.MetricNameLabel
 	by := append(slices.Clone(g.byService), "metric")
 	matching := matcher(name, "=~", "(?i).*"+regexp.QuoteMeta(c.Match)+".*")
 	var terms []term
 	for _, service := range g.selecting(c.Service) {
+		terms = append(terms, g.resourceTerms(service)...)
 		// Functions drop the name, so it is copied to a label first.
 		named := func(kind string) string {
 			return fmt.Sprintf(`label_replace(%s, "metric", "$1", %q, "(.*)")`, selector("", service, matching, kind, g.matchers(false)), name)
@@ -134,14 +139,14 @@ func (g *gauges) anyMetricTerms(c telemetry.Check) []term {
 		levels := named(matcher(name, "!~", ".*_(total|bucket|sum|created|info|(seconds|milliseconds|bytes|duration|latency)_count)|scrape_.*|up|ALERTS.*|agent99:.*"))
 		rates := fmt.Sprintf("rate(%s[%s:%s])", named(matcher(name, "=~", ".*_total")), duration(g.window("")), duration(g.usualInterval()))
 		for _, expr := range []string{levels, rates} {
-			terms = append(terms, term{aggregate("sum", by, g.scoped(expr)), func(labels model.Metric, values curve) {
+			terms = append(terms, term{aggregate("max", by, g.perInstance(by, expr)), func(labels model.Metric, values curve) {
 				metric := label(labels, "metric")
-				if !model.LegacyValidation.IsValidMetricName(metric) {
+				if !model.LegacyValidation.IsValidMetricName(metric) || slices.ContainsFunc(resources, func(r resource) bool { return r.metric == metric }) {
 					return
 				}
 				matchers, by := g.pinned(labels, g.byService...)
 				one := resource{metric: metric, counter: expr == rates}
-				g.record(g.nameByLabels(labels), metric, values, aggregate("sum", by, g.scoped(g.read(one, matchers...))))
+				g.record(g.nameByLabels(labels), metric, values, g.perInstance(by, g.read(one, matchers...)))
 			}})
 		}
 	}

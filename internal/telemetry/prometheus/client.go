@@ -93,7 +93,7 @@ func (b batch) expr() string {
 type answer struct {
 	batch
 	series model.Matrix
-	// partial holds the warnings by which Thanos and remote reads say that data is missing.
+	// partial holds the warnings by which Thanos, remote reads and PromQL say that data is missing.
 	partial []string
 	took    time.Duration
 	err     error
@@ -114,7 +114,8 @@ func (s *Source) ask(ctx context.Context, b batch, g grid) answer {
 	if a.series, ok = value.(model.Matrix); !ok {
 		a.err = errors.New("the answer holds no series; " + checkAddress)
 	}
-	a.partial = slices.DeleteFunc(warnings, func(w string) bool { return strings.HasPrefix(w, "PromQL ") })
+	// Prometheus 2 lists its harmless remarks among the warnings.
+	a.partial = slices.DeleteFunc(warnings, func(w string) bool { return strings.HasPrefix(w, "PromQL info") })
 	return a
 }
 

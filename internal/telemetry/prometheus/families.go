@@ -1,5 +1,7 @@
 package prometheus
 
+import "cmp"
+
 // A tier is a way of measuring requests. A service is read from its first tier that has data, since
 // the others count the same requests again.
 type tier int
@@ -10,6 +12,8 @@ const (
 	spanMetrics
 	serviceGraph
 )
+
+const graphPrefix = "traces_service_graph_request_"
 
 // A family is the metrics that describe requests under one convention.
 type family struct {
@@ -44,8 +48,9 @@ const (
 
 // A failure is the server's fault, as the semantic conventions have it: a 404 or NOT_FOUND is not one.
 var (
-	failedHTTP    = []string{`http_response_status_code=~"5.."`, `error_type!="", http_response_status_code!~"[45].."`}
-	failedOldHTTP = []string{`http_status_code=~"5.."`}
+	failedHTTP = []string{`http_response_status_code=~"5.."`, `error_type!="", http_response_status_code!~"[45].."`}
+	// Under the older names, a call that got no answer has no status and nothing else to mark it.
+	failedOldHTTP = map[string][]string{"server": {`http_status_code=~"5.."`}, "client": {`http_status_code=~"5..|"`}}
 	failedCall    = []string{
 		`rpc_response_status_code=~"UNKNOWN|DEADLINE_EXCEEDED|UNIMPLEMENTED|INTERNAL|UNAVAILABLE|DATA_LOSS"`,
 		`error_type!="", rpc_response_status_code=""`,
@@ -67,7 +72,7 @@ func knownFamilies() []*family {
 	for _, side := range []string{"server", "client"} {
 		for _, f := range []family{
 			{protocol: "http", histogram: "http_" + side + "_request_duration", only: notHTTP, failed: failedHTTP, operation: "http_route"},
-			{protocol: "http", histogram: "http_" + side + "_duration", milliseconds: true, only: notHTTP, failed: failedOldHTTP, operation: "http_route"},
+			{protocol: "http", histogram: "http_" + side + "_duration", milliseconds: true, only: notHTTP, failed: failedOldHTTP[side], operation: "http_route"},
 			{protocol: "rpc", histogram: "rpc_" + side + "_call_duration", only: notCall, failed: failedCall, operation: "rpc_method"},
 			{protocol: "rpc", histogram: "rpc_" + side + "_duration", milliseconds: true, only: notRPC, failed: failedRPC, operation: "rpc_method"},
 		} {
@@ -94,19 +99,17 @@ func knownFamilies() []*family {
 
 	for _, side := range []string{"server", "client"} {
 		all = append(all, &family{
-			tier: serviceGraph, client: side == "client", histogram: "traces_service_graph_request_" + side + "_seconds",
-			counter: "traces_service_graph_request_total", failedCounter: "traces_service_graph_request_failed_total", failed: []string{""},
+			tier: serviceGraph, client: side == "client", histogram: graphPrefix + side + "_seconds",
+			counter: graphPrefix + "total", failedCounter: graphPrefix + "failed_total", failed: []string{""},
 		})
 	}
 	return all
 }
 
 // count is the name of the counter of requests, unless the histogram is a native one.
-func (f *family) count() string {
-	if f.counter != "" {
-		return f.counter
-	}
-	return f.histogram + "_count"
-}
+func (f *family) count() string { return cmp.Or(f.counter, f.histogram+"_count") }
+
+// failures is the name of the counter among whose series the failures are.
+func (f *family) failures() string { return cmp.Or(f.failedCounter, f.count()) }
 
 func (f *family) buckets() string { return f.histogram + "_bucket" }

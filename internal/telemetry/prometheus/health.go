@@ -1,10 +1,12 @@
 package prometheus
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/prometheus/common/model"
 
 	"github.com/agent99/agent99/internal/telemetry"
 )
@@ -22,7 +24,12 @@ func (s *Source) Health(ctx context.Context, q telemetry.Query) (map[string]tele
 	}
 	health := map[string]telemetry.Health{}
 	for _, service := range q.Services {
-		if r := t.settle(flow{service: service}); r != nil && r.curves[requests].has(0) {
+		fl := flow{service: service}
+		// The service graph cannot leave out probes, which would pass for traffic when there is none.
+		if t.measuresItself(service) {
+			t.readings[fl] = slices.DeleteFunc(t.readings[fl], func(r *reading) bool { return r.family.tier == serviceGraph })
+		}
+		if r := t.settle(fl); r != nil && r.curves[requests].has(0) {
 			total := r.curves[requests].total()
 			health[service] = telemetry.Health{
 				Requests: total * t.exact.Seconds(),
@@ -34,24 +41,36 @@ func (s *Source) Health(ctx context.Context, q telemetry.Query) (map[string]tele
 	return health, nil
 }
 
+// measuresItself is true of a service that has request metrics besides the service graph's.
+func (v *view) measuresItself(service string) bool {
+	return slices.ContainsFunc(v.groups, func(g model.Metric) bool {
+		metric := label(g, model.MetricNameLabel)
+		return v.owner(g) == service && slices.ContainsFunc(v.families, func(f *family) bool {
+			return !f.client && f.tier != serviceGraph && (metric == f.count() || metric == f.histogram)
+		})
+	})
+}
+
 // firstFailureTerms count what rate cannot see. A series of failures begins at its first count and
 // not at zero, so a burst just after a restart would otherwise pass as healthy. Only instances that
 // were reporting when the window opened are counted: any other may bring a lifetime's total.
 func (t *traffic) firstFailureTerms() []term {
 	var terms []term
 	for _, f := range t.heldFamilies(false) {
-		if f.counter == "" && t.native(f) {
-			continue
-		}
-		s, window := selection{family: f, by: t.flowLabels(f)}, t.window(f.count())
-		before := " offset " + duration(window)
+		s := selection{family: f, by: t.flowLabels(f)}
 		born := make([]string, len(f.failed))
 		for i, failed := range f.failed {
-			series := t.selectorOf(s, cmp.Or(f.failedCounter, f.count()), failed)
-			born[i] = fmt.Sprintf("(%s unless %s)", over("min_over_time", series, window), series+before)
+			born[i] = t.inEachForm(f, f.failures(), func(in form) string {
+				series, window := t.selectorOf(s, in.metric, failed), duration(in.window)
+				first, all := over("min_over_time", series, in.window), t.selectorOf(s, f.count())
+				if in.native {
+					first, all = fmt.Sprintf("min_over_time(histogram_count(%s)[%s:1s])", series, window), t.selectorOf(s, in.metric)
+				}
+				return fmt.Sprintf("(%[1]s unless %[2]s offset %[4]s and on (job, instance, exported_job, exported_instance) %[3]s offset %[4]s) / %[5]g",
+					first, series, all, window, in.window.Seconds())
+			})
 		}
-		counted := fmt.Sprintf("(%s) and on (job, instance, exported_job, exported_instance) %s", strings.Join(born, " or "), t.selectorOf(s, f.count())+before)
-		rate := fmt.Sprintf("%s / %g", aggregate("sum", s.by, t.scoped(counted)), window.Seconds())
+		rate := aggregate("sum", s.by, t.scoped(strings.Join(born, " or ")))
 		terms = append(terms, term{rate, t.receiver(s, failures)})
 		if f.failedCounter == "" {
 			terms = append(terms, term{rate, t.receiver(s, requests)})

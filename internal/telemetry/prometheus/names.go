@@ -12,11 +12,7 @@ import (
 // serviceLabels may name a service, the most telling first. exported_job is the job of a metric that
 // was scraped from a collector.
 func (s *Source) serviceLabels() []string {
-	usual := []string{"service_name", "exported_job", "service", "app_kubernetes_io_name", "app", "job"}
-	if configured := s.cfg.Labels.Service; configured != "" {
-		return append([]string{configured}, slices.DeleteFunc(usual, func(name string) bool { return name == configured })...)
-	}
-	return usual
+	return withConfigured(s.cfg.Labels.Service, "service_name", "exported_job", "service", "app_kubernetes_io_name", "app", "job")
 }
 
 // naming returns the label that names the service of a series, and its value.
@@ -60,20 +56,27 @@ func (v *view) learnJobs() {
 	v.joinedJobs = slices.DeleteFunc(distinct(joinable), func(job string) bool { return selfNamed[job] })
 }
 
+// owner is the service that a group describes. It is empty where only target_info can tell.
+func (v *view) owner(g model.Metric) string {
+	switch metric := label(g, model.MetricNameLabel); {
+	case strings.HasPrefix(metric, graphPrefix):
+		return label(g, "server")
+	case metric != targetInfo && slices.Contains(v.joinedJobs, label(g, "job")):
+		return ""
+	}
+	return v.nameByLabels(g)
+}
+
 // learnServices notes the services that report requests or target_info, and who serves each RPC service.
 func (v *view) learnServices() {
 	for _, g := range v.groups {
-		metric, service := label(g, model.MetricNameLabel), v.nameByLabels(g)
-		switch {
-		case strings.HasPrefix(metric, "traces_service_graph_"):
-			service = label(g, "server")
-		case metric == "up", metric != targetInfo && slices.Contains(v.joinedJobs, label(g, "job")):
+		metric, service := label(g, model.MetricNameLabel), v.owner(g)
+		if service == "" || metric == "up" {
 			continue
-		case strings.HasPrefix(metric, "rpc_server_") && label(g, "rpc_service") != "":
-			v.rpcServers[label(g, "rpc_service")] = service
 		}
-		if service != "" {
-			v.services[service] = true
+		v.services[service] = true
+		if rpc := label(g, "rpc_service"); rpc != "" && strings.HasPrefix(metric, "rpc_server_") {
+			v.rpcServers[rpc] = service
 		}
 	}
 }

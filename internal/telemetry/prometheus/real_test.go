@@ -116,6 +116,9 @@ func TestRealCallersViewAndEdges(t *testing.T) {
 	h.requests(calls, `job="checkout",server_address="payment.shop.svc.cluster.local",http_response_status_code="404",error_type="404"`, 6, 1)
 	h.requests(calls, `job="checkout",server_address="payment",error_type="timeout"`, 2, 1)
 	h.requests(calls, `job="checkout",server_address="10.0.0.7"`, 2, 1)
+	h.requests("http_client_duration_milliseconds", `job="cart",net_peer_name="stock",http_status_code="200"`, 1, 1000)
+	h.requests("http_client_duration_milliseconds", `job="cart",net_peer_name="stock"`, 3, 1000)
+	h.served(`job="stock",namespace="warehouse"`, 1, 0)
 	h.requests(calls, `job="checkout",server_address="retired"`, 0, 1)
 	h.requests(calls, `job="payment",server_address="payment.example.com"`, 3, 1)
 	h.requests("rpc_server_duration_milliseconds", `job="cart",rpc_service="shop.Basket"`, 4, 1000)
@@ -132,8 +135,10 @@ func TestRealCallersViewAndEdges(t *testing.T) {
 	requireLast(t, 0.25, data, "checkout>payment", telemetry.ErrorRatio)
 	requireLast(t, 0.199, data, "web>checkout", telemetry.LatencyP99)
 	requireLast(t, 0, data, "cart>redis", telemetry.ErrorRatio)
+	requireLast(t, 0.75, data, "cart>stock", telemetry.ErrorRatio)
+	require.Contains(t, fmt.Sprint(gather(t, s, h.whole(telemetry.Environment{Namespace: "shop"})).BlindSpots), "stock lie outside")
 	want := []telemetry.Edge{
-		{Caller: "cart", Callee: "redis"}, {Caller: "checkout", Callee: "cart"}, {Caller: "checkout", Callee: "payment"},
+		{Caller: "cart", Callee: "redis"}, {Caller: "cart", Callee: "stock"}, {Caller: "checkout", Callee: "cart"}, {Caller: "checkout", Callee: "payment"},
 		{Caller: "payment", Callee: "payment.example.com"}, {Caller: "web", Callee: "checkout"},
 	}
 	require.Equal(t, want, data.Edges)
@@ -157,6 +162,7 @@ func TestRealEnvironmentsNeverMix(t *testing.T) {
 		}, prod, staging},
 		"external label for one, series label for the other": {`job="pay"`, `job="pay",environment="staging"`, nil, prod, staging},
 		"labels that disagree":                               {`job="pay",env="prod",deployment_environment="production"`, `job="pay",env="staging",deployment_environment="stage"`, nil, prod, staging},
+		"one label for the whole cluster":                    {`job="pay",env="prod",deployment_environment="prod"`, `job="pay",env="prod",deployment_environment="staging"`, nil, prod, staging},
 		"job prefix":                                         {`job="a/pay"`, `job="b/pay"`, nil, telemetry.Environment{Namespace: "a"}, telemetry.Environment{Namespace: "b"}},
 		"collector's namespace and an external cluster": {
 			`job="pay",namespace="monitoring",k8s_namespace_name="a"`, `job="pay",namespace="monitoring",k8s_namespace_name="b"`, nil,
@@ -188,18 +194,84 @@ func TestRealEnvironmentsNeverMix(t *testing.T) {
 			}
 		})
 	}
+}
 
-	t.Run("an alert that names none, or one that has no data", func(t *testing.T) {
-		t.Parallel()
-		h := newHistory(300, 15)
-		h.served(`job="pay",env="prod"`, 10, 0)
-		h.served(`job="pay",env="staging"`, 2, 0)
-		s := newSource(t, Config{URL: h.serve(t)})
-		require.Contains(t, fmt.Sprint(gather(t, s, h.whole(anywhere, "pay")).BlindSpots), "add up prod, staging")
-		data := gather(t, s, h.whole(telemetry.Environment{Name: "dev"}, "pay"))
-		require.Empty(t, data.Series)
-		require.Contains(t, fmt.Sprint(data.BlindSpots), "no requests in dev")
-	})
+func TestRealAnAlertThatNamesNoEnvironment(t *testing.T) {
+	t.Parallel()
+	h := newHistory(300, 15)
+	for _, labels := range []string{
+		`job="pay",env="prod"`, `job="pay",env="staging"`, `job="beta",env="staging"`, `job="prod-only",env="prod"`, `job="bare"`,
+		`job="half"`, `job="half",env="staging"`, `job="a/prefixed"`, `job="b/prefixed"`, `job="pushed",instance="a"`, `job="pushed",instance="b"`,
+		`job="tenant",namespace="a"`, `job="tenant",namespace="b"`, `job="global",env="prod",cluster="eu"`, `job="global",env="prod",cluster="us"`,
+		`job="upgraded",env="staging"`,
+	} {
+		h.served(labels, 10, 0)
+	}
+	h.requests("http_server_duration_milliseconds", `job="upgraded",env="prod"`, 10, 1000)
+	h.gauge(targetInfo, `job="pushed",instance="a",deployment_environment="prod"`, 1)
+	h.gauge(targetInfo, `job="pushed",instance="b",deployment_environment="staging"`, 1)
+	h.counter("traces_service_graph_request_total", `client="web",server="bare",client_k8s_namespace_name="web",server_k8s_namespace_name="shop"`, 1)
+	h.counter("traces_service_graph_request_total", `client="web",server="bare",client_k8s_namespace_name="web"`, 1)
+	h.gauge("up", `job="redis",env="prod"`, 0)
+	h.gauge("up", `job="redis",env="staging"`, 1)
+	s := newSource(t, Config{URL: h.serve(t)})
+	services := func(data *telemetry.Data) (names []string) {
+		for _, series := range data.Series {
+			if series.Metric == telemetry.RequestRate && series.Peer == "" {
+				names = append(names, series.Service)
+			}
+		}
+		return names
+	}
+
+	for service, want := range map[string]string{
+		"pay": "environment (prod, staging)", "half": "environment (none, staging)", "pushed": "environment (prod, staging)",
+		"upgraded": "environment (prod, staging)", "redis": "environment (prod, staging)", "prefixed": "namespace (a, b)", "tenant": "namespace (a, b)",
+	} {
+		q := h.whole(anywhere, "bare", service)
+		want = service + " runs in more than one " + want
+		_, err := s.Gather(t.Context(), q)
+		require.ErrorContains(t, err, want)
+		_, err = s.Health(t.Context(), q)
+		require.ErrorContains(t, err, want)
+		_, err = s.Check(t.Context(), anywhere, telemetry.Check{Signal: telemetry.Metrics, Service: service, Range: q.Range})
+		require.ErrorContains(t, err, want)
+	}
+
+	implied := gather(t, s, h.whole(anywhere, "beta"))
+	requireLast(t, 10, implied, "pay", telemetry.RequestRate)
+	require.NotContains(t, services(implied), "prod-only")
+
+	unplaced := gather(t, s, h.whole(anywhere, "bare"))
+	require.Equal(t, []string{"bare", "beta", "global", "prod-only"}, services(unplaced))
+	require.Contains(t, fmt.Sprint(unplaced.BlindSpots), "were not read (6 in all)")
+
+	global := gather(t, s, h.whole(anywhere, "global"))
+	requireLast(t, 20, global, "global", telemetry.RequestRate)
+	require.Contains(t, fmt.Sprint(global.BlindSpots), "global add up several clusters")
+
+	require.Contains(t, fmt.Sprint(gather(t, s, h.whole(telemetry.Environment{Name: "dev"}, "pay")).BlindSpots), "no request metrics for pay in dev")
+
+	s.cfg.Queries = Queries{RequestRate: "up", ErrorRatio: "up{$environment}"}
+	_, err := s.Health(t.Context(), h.whole(telemetry.Environment{Name: "prod"}, "pay"))
+	require.ErrorContains(t, err, "put $environment in each selector")
+}
+
+func TestRealNothingStandsInForADeadService(t *testing.T) {
+	t.Parallel()
+	h := newHistory(1800, 30)
+	for dead, alive := range map[string]string{`job="prod/pay"`: `job="staging/pay"`, `job="cart",env="prod"`: `job="cart"`} {
+		h.during(0, 300).served(dead, 10, 0)
+		h.served(alive, 10, 0)
+	}
+	h.served(`job="probed",env="prod",http_route="/healthz"`, 1, 0)
+	h.counter("traces_service_graph_request_total", `job="collector",env="prod",client="user",server="probed"`, 1)
+	s := newSource(t, Config{URL: h.serve(t)})
+	for _, service := range []string{"pay", "cart", "probed"} {
+		health, err := s.Health(t.Context(), telemetry.Query{Environment: telemetry.Environment{Name: "prod"}, Range: h.between(1700, 1800), Services: []string{service}})
+		require.NoError(t, err)
+		require.Empty(t, health)
+	}
 }
 
 func TestRealStepFollowsTheScrapeInterval(t *testing.T) {
@@ -276,7 +348,8 @@ func TestRealResourcesAndDeploys(t *testing.T) {
 	h.counter("process_cpu_seconds_total", `job="pay",instance="b"`, 0.9)
 	h.gauge("db_client_connection_count", `job="pay",db_client_connection_state="used"`, 20)
 	h.gauge("db_client_connection_count", `job="pay",db_client_connection_state="idle"`, 3)
-	h.gauge("queue_depth", `job="pay"`, 12)
+	h.gauge("queue_depth", `job="pay",instance="a"`, 12)
+	h.gauge("queue_depth", `job="pay",instance="b"`, 1)
 	h.counter("queue_dropped_total", `job="pay"`, 2)
 	h.counter("queue_taken_total", `job="pay"`, 5)
 	const pod = `job="kubelet",namespace="shop",pod="pay-7d9c5b6f4-x2x9q"`
@@ -311,8 +384,15 @@ func TestRealResourcesAndDeploys(t *testing.T) {
 		require.Equal(t, want, data.Changes[i])
 	}
 
-	check := telemetry.Check{Signal: telemetry.Metrics, Service: "pay", Match: "QUEUE_", Range: data.Range}
+	check := telemetry.Check{Signal: telemetry.Metrics, Service: "pay", Range: data.Range}
 	checked, err := s.Check(t.Context(), env, check)
+	require.NoError(t, err)
+	for _, metric := range []string{"process_cpu_seconds_total", "db_client_connection_count"} {
+		require.Equal(t, find(t, data, "pay", metric).Values, find(t, checked, "pay", metric).Values, "a check must not change %s", metric)
+	}
+
+	check.Match = "QUEUE_"
+	checked, err = s.Check(t.Context(), env, check)
 	require.NoError(t, err)
 	require.Len(t, checked.Series, 3)
 	requireLast(t, 12, checked, "pay", "queue_depth")
@@ -375,31 +455,47 @@ func TestRealOwnQueries(t *testing.T) {
 	requireLast(t, 1, data, "apps", telemetry.Up)
 }
 
-func TestRealNativeHistograms(t *testing.T) {
+func TestRealNativeHistogramsBesideClassicOnes(t *testing.T) {
 	t.Parallel()
-	registry := client.NewRegistry()
-	durations := client.NewHistogramVec(client.HistogramOpts{Name: "http_server_request_duration_seconds", NativeHistogramBucketFactor: 1.01}, []string{"http_response_status_code"})
-	registry.MustRegister(durations)
-	target := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	defer target.Close()
-	s := newSource(t, Config{URL: programs.StartPrometheus(t, programs.PrometheusOptions{
-		Flags:  []string{"--enable-feature=native-histograms"},
-		Config: fmt.Sprintf("scrape_configs: [{job_name: pay, scrape_interval: 500ms, static_configs: [{targets: [%q]}]}]", target.Listener.Addr()),
-	})})
-
-	var got telemetry.Health
-	programs.Await(t, 2*time.Minute, "requests", func() bool {
-		for _, status := range []string{"200", "200", "200", "500"} {
-			durations.WithLabelValues(status).Observe(0.3)
-		}
-		now := time.Now()
-		health, err := s.Health(t.Context(), telemetry.Query{Range: telemetry.Range{From: now.Add(-time.Minute), To: now}, Services: []string{"pay"}})
+	config, durations := "scrape_configs:\n", map[string]*client.HistogramVec{}
+	for job, opts := range map[string]client.HistogramOpts{"native": {NativeHistogramBucketFactor: 1.01}, "classic": {Buckets: []float64{0.295, 0.305}}} {
+		opts.Name = "http_server_request_duration_seconds"
+		durations[job] = client.NewHistogramVec(opts, []string{"http_response_status_code"})
+		registry := client.NewRegistry()
+		registry.MustRegister(durations[job])
+		target := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+		defer target.Close()
+		config += fmt.Sprintf("- {job_name: %s, scrape_interval: 500ms, static_configs: [{targets: [%q]}]}\n", job, target.Listener.Addr())
+	}
+	s := newSource(t, Config{URL: programs.StartPrometheus(t, programs.PrometheusOptions{Flags: []string{"--enable-feature=native-histograms"}, Config: config})})
+	since := func(from time.Time) map[string]telemetry.Health {
+		health, err := s.Health(t.Context(), telemetry.Query{Range: telemetry.Range{From: from, To: time.Now()}, Services: []string{"native", "classic"}})
 		require.NoError(t, err)
-		got = health["pay"]
-		return got.Requests > 20
+		return health
+	}
+
+	var got map[string]telemetry.Health
+	programs.Await(t, time.Minute, "requests", func() bool {
+		for _, d := range durations {
+			d.WithLabelValues("200").Observe(0.3)
+		}
+		got = since(time.Now().Add(-time.Minute))
+		return got["native"].Requests > 20 && got["classic"].Requests > 20
 	})
-	require.InDelta(t, 0.25, got.ErrorRate(), 0.06)
-	require.InDelta(t, 0.3, got.P99, 0.01)
+	for job, health := range got {
+		require.Zero(t, health.Errors, job)
+		require.InDelta(t, 0.3, health.P99, 0.01, job)
+	}
+
+	// A burst that ends before its first scrape has no rate.
+	before := time.Now()
+	for range 40 {
+		durations["native"].WithLabelValues("500").Observe(0.3)
+	}
+	programs.Await(t, time.Minute, "the burst", func() bool {
+		return time.Since(before) > 3*time.Second && since(before)["native"].Errors > 39
+	})
+	require.InDelta(t, 40, since(before)["native"].Errors, 1)
 }
 
 func TestRealEmptyServerSaysWhatToSet(t *testing.T) {

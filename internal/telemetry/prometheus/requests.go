@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/common/model"
 )
@@ -40,12 +41,13 @@ func (v *view) heldFamilies(client bool) []*family {
 	return kept
 }
 
-func (v *view) timed(f *family) bool { return v.surveyed.held[f.histogram+"_count"] || v.native(f) }
+func (v *view) timed(f *family) bool { return v.classic(f) || v.native(f) }
 
-// native is true of a histogram that is stored as one series, as exponential ones are.
-func (v *view) native(f *family) bool {
-	return v.surveyed.held[f.histogram] && !v.surveyed.held[f.histogram+"_count"]
-}
+func (v *view) classic(f *family) bool { return v.surveyed.held[f.histogram+"_count"] }
+
+// native is true of a histogram that is stored as one series, as exponential ones are. Some services
+// may report it so while others do not.
+func (v *view) native(f *family) bool { return v.surveyed.held[f.histogram] }
 
 // A selection is some of a family's series, and how to group them.
 type selection struct {
@@ -63,13 +65,9 @@ func (v *view) query(s selection, fig figure) string {
 	case requests:
 		return aggregate("sum", s.by, v.scoped(v.rate(s, s.count(), "")))
 	case failures:
-		counter := s.count()
-		if s.failedCounter != "" {
-			counter = s.failedCounter
-		}
 		rates := make([]string, len(s.failed))
 		for i, failed := range s.failed {
-			rates[i] = v.rate(s, counter, failed)
+			rates[i] = v.rate(s, s.failures(), failed)
 		}
 		return aggregate("sum", s.by, v.scoped(strings.Join(rates, " or ")))
 	case errorRatio:
@@ -81,23 +79,51 @@ func (v *view) query(s selection, fig figure) string {
 	}
 }
 
-func (v *view) rate(s selection, counter, only string) string {
-	if s.counter == "" && v.native(s.family) {
-		return "histogram_count(" + over("rate", v.selectorOf(s, s.histogram, only), v.window(s.histogram)) + ")"
+// A form is a metric that counts a family's requests: a counter, or a native histogram.
+type form struct {
+	metric string
+	native bool
+	window time.Duration
+}
+
+// inEachForm joins what write makes of each form. "or" keeps one of a series that is stored in both.
+func (v *view) inEachForm(f *family, counter string, write func(form) string) string {
+	var parts []string
+	if f.counter != "" || v.classic(f) {
+		parts = append(parts, write(form{counter, false, v.window(f.count())}))
 	}
-	return over("rate", v.selectorOf(s, counter, only), v.window(s.count()))
+	if f.counter == "" && v.native(f) {
+		parts = append(parts, write(form{f.histogram, true, v.window(f.histogram)}))
+	}
+	return strings.Join(parts, " or ")
+}
+
+func (v *view) rate(s selection, counter, only string) string {
+	return v.inEachForm(s.family, counter, func(f form) string {
+		rate := over("rate", v.selectorOf(s, f.metric, only), f.window)
+		if f.native {
+			return "histogram_count(" + rate + ")"
+		}
+		return rate
+	})
 }
 
 func (v *view) quantile(s selection, q float64) string {
-	metric, sampledLike, by := s.buckets(), s.count(), append(slices.Clone(s.by), "le")
+	var parts []string
+	add := func(metric, sampledLike string, by []string) {
+		expr := fmt.Sprintf("histogram_quantile(%g, %s)", q, aggregate("sum", by, v.scoped(over("rate", v.selectorOf(s, metric), v.window(sampledLike)))))
+		if s.milliseconds {
+			expr += " / 1000"
+		}
+		parts = append(parts, expr)
+	}
+	if v.classic(s.family) {
+		add(s.buckets(), s.count(), append(slices.Clone(s.by), "le"))
+	}
 	if v.native(s.family) {
-		metric, sampledLike, by = s.histogram, s.histogram, s.by
+		add(s.histogram, s.histogram, s.by)
 	}
-	expr := fmt.Sprintf("histogram_quantile(%g, %s)", q, aggregate("sum", by, v.scoped(over("rate", v.selectorOf(s, metric), v.window(sampledLike)))))
-	if s.milliseconds {
-		return expr + " / 1000"
-	}
-	return expr
+	return strings.Join(parts, " or ")
 }
 
 // flowLabels are the labels that tell a family's flows apart.

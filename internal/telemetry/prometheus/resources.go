@@ -125,15 +125,18 @@ func (g *gauges) upTerm() term {
 	}}
 }
 
-func (g *gauges) terms() []term {
-	terms := []term{g.upTerm()}
+func (g *gauges) terms() []term { return append([]term{g.upTerm()}, g.resourceTerms("")...) }
+
+// resourceTerms read the known resources among the series that meet the matchers in only.
+func (g *gauges) resourceTerms(only string) []term {
+	var terms []term
 	for _, r := range resources {
 		switch {
 		case !g.surveyed.held[r.metric]:
 		case r.container:
-			terms = append(terms, g.containerTerm(r))
+			terms = append(terms, g.containerTerm(r, only))
 		default:
-			terms = append(terms, g.processTerm(r))
+			terms = append(terms, g.processTerm(r, only))
 		}
 	}
 	return terms
@@ -148,17 +151,19 @@ func (v *view) read(r resource, matchers ...string) string {
 	return series
 }
 
-func (g *gauges) processTerm(r resource) term {
-	perInstance := func(matchers, by []string) string {
-		return aggregate("sum", slices.Concat(by, []string{"instance", "exported_instance"}), g.scoped(g.read(r, matchers...)))
-	}
-	return term{aggregate("max", g.byService, perInstance(nil, g.byService)), func(labels model.Metric, values curve) {
-		g.record(g.nameByLabels(labels), r.metric, values, perInstance(g.pinned(labels, g.byService...)))
+func (v *view) perInstance(by []string, expr string) string {
+	return aggregate("sum", slices.Concat(by, []string{"instance", "exported_instance"}), v.scoped(expr))
+}
+
+func (g *gauges) processTerm(r resource, only string) term {
+	return term{aggregate("max", g.byService, g.perInstance(g.byService, g.read(r, only))), func(labels model.Metric, values curve) {
+		matchers, by := g.pinned(labels, g.byService...)
+		g.record(g.nameByLabels(labels), r.metric, values, g.perInstance(by, g.read(r, matchers...)))
 	}}
 }
 
-func (g *gauges) containerTerm(r resource) term {
-	return term{aggregate("max", containerLabels, withWorkload(g.read(r, `container!="POD"`))), func(labels model.Metric, values curve) {
+func (g *gauges) containerTerm(r resource, only string) term {
+	return term{aggregate("max", containerLabels, withWorkload(g.read(r, only, `container!="POD"`))), func(labels model.Metric, values curve) {
 		g.record(g.containerService(labels), r.metric, values, g.read(r, g.pinnedContainer(labels)...))
 	}}
 }

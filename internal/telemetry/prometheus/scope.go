@@ -1,7 +1,6 @@
 package prometheus
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,66 +10,95 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
-// A dimension is one part of an environment, and the labels that may state it.
+const (
+	environmentDimension = "environment"
+	namespaceDimension   = "namespace"
+)
+
+// A dimension is one part of an environment, and the labels that may state it, the most telling first.
 type dimension struct {
 	what, want string
 	labels     []string
 }
 
+// dimensions returns the environment's name first.
 func (s *Source) dimensions(env telemetry.Environment) []dimension {
-	build := func(what, want, configured string, usual ...string) dimension {
-		d := dimension{what: what, want: want}
-		for _, name := range withConfigured(configured, usual...) {
-			// The service graph repeats each attribute for the two ends of a call.
-			d.labels = append(d.labels, name, "client_"+name, "server_"+name)
-		}
-		return d
-	}
+	l := s.cfg.Labels
 	return []dimension{
-		build("environment", env.Name, s.cfg.Labels.Environment, "deployment_environment_name", "deployment_environment", "environment", "env"),
-		build("cluster", env.Cluster, s.cfg.Labels.Cluster, "k8s_cluster_name", "cluster"),
-		build("namespace", env.Namespace, s.cfg.Labels.Namespace, "k8s_namespace_name", "exported_namespace", "namespace", "kubernetes_namespace", "service_namespace"),
+		{environmentDimension, env.Name, withConfigured(l.Environment, "deployment_environment_name", "deployment_environment", "environment", "env")},
+		{"cluster", env.Cluster, withConfigured(l.Cluster, "k8s_cluster_name", "cluster")},
+		{namespaceDimension, env.Namespace, withConfigured(l.Namespace, "k8s_namespace_name", "exported_namespace", "namespace", "kubernetes_namespace", "service_namespace")},
 	}
 }
 
+// withConfigured puts the operator's label ahead of the usual ones.
 func withConfigured(configured string, usual ...string) []string {
-	if configured == "" || slices.Contains(usual, configured) {
+	if configured == "" {
 		return usual
 	}
-	return append([]string{configured}, usual...)
+	return append([]string{configured}, slices.DeleteFunc(usual, func(name string) bool { return name == configured })...)
+}
+
+// withEnds adds the copies of each label that the service graph has for the two ends of a call.
+func withEnds(names ...string) []string {
+	var all []string
+	for _, name := range names {
+		all = append(all, name, "server_"+name, "client_"+name)
+	}
+	return all
 }
 
 func (s *Source) environmentLabels() []string {
 	var all []string
 	for _, d := range s.dimensions(telemetry.Environment{}) {
-		all = append(all, d.labels...)
+		all = append(all, withEnds(d.labels...)...)
 	}
 	return all
 }
 
-// wanted is true when any label agrees, as one that differs may describe the collector instead.
-func (d dimension) wanted(labels model.Metric) bool {
-	return slices.ContainsFunc(d.labels, func(name string) bool { return label(labels, name) == d.want })
+func (d dimension) stated(labels model.Metric) (name, value string) {
+	return firstLabel(labels, withEnds(d.labels...)...)
 }
 
-func (d dimension) stated(labels model.Metric) string {
-	_, value := firstLabel(labels, d.labels...)
-	return value
+// wanted returns the groups on which some label has the wanted value, since one that differs may
+// describe the collector instead. A more telling label that has that value elsewhere overrules it:
+// env="prod" on a whole cluster does not make deployment_environment="staging" a part of prod.
+func (d dimension) wanted(groups []model.Metric) []model.Metric {
+	var wanted []model.Metric
+	undecided := slices.Clone(groups)
+	for _, name := range d.labels {
+		ends := withEnds(name)
+		agrees := func(g model.Metric) bool {
+			return slices.ContainsFunc(ends, func(end string) bool { return label(g, end) == d.want })
+		}
+		if !slices.ContainsFunc(groups, agrees) {
+			continue
+		}
+		undecided = slices.DeleteFunc(undecided, func(g model.Metric) bool {
+			if agrees(g) {
+				wanted = append(wanted, g)
+			}
+			_, value := firstLabel(g, ends...)
+			return value != ""
+		})
+	}
+	return wanted
 }
 
 // narrow confines the view to d. A series with no such label passes, since the label on an alert is
 // often an external one that no series carries.
 func (v *view) narrow(d dimension) {
-	for _, name := range d.labels {
-		allowed, seen := []string{d.want, ""}, false
-		for _, g := range v.groups {
-			seen = seen || label(g, name) != ""
-			if value := label(g, name); !slices.Contains(allowed, value) && d.wanted(g) {
+	wanted := d.wanted(v.groups)
+	for _, name := range withEnds(d.labels...) {
+		allowed := []string{d.want}
+		for _, g := range wanted {
+			if value := label(g, name); value != "" && !slices.Contains(allowed, value) {
 				allowed = append(allowed, value)
 			}
 		}
-		if seen && v.absenceDiffers(d, name) {
-			allowed = slices.DeleteFunc(allowed, func(value string) bool { return value == "" })
+		seen := slices.ContainsFunc(v.groups, func(g model.Metric) bool { return label(g, name) != "" })
+		if !seen || !v.absenceDiffers(d, name) {
+			allowed = append(allowed, "")
 		}
 		v.rules = append(v.rules, rule{label: name, values: allowed, seen: seen})
 	}
@@ -84,7 +112,8 @@ func (v *view) absenceDiffers(d dimension, name string) bool {
 	for _, g := range v.groups {
 		k := key{v.nameByLabels(g), label(g, model.MetricNameLabel)}
 		labelled[k] = labelled[k] || label(g, name) == d.want
-		bare[k] = bare[k] || d.stated(g) == ""
+		_, value := d.stated(g)
+		bare[k] = bare[k] || value == ""
 		if k.service != "" && labelled[k] && bare[k] {
 			return true
 		}
@@ -155,28 +184,10 @@ func (v *view) dropForeignGroups() {
 		if i >= 0 && label(g, model.MetricNameLabel) == targetInfo && !v.rules[i].exclude {
 			v.foreign = append(v.foreign, matcher(v.rules[i].label, "!~", anyOf(v.rules[i].values...)))
 		}
+		if i >= 0 {
+			v.elsewhere[v.owner(g)] = true
+		}
 		return i >= 0
 	})
 	v.foreign = distinct(v.foreign)
-}
-
-// mixed says where an alert that left a dimension unstated makes figures cover several of its values.
-func (v *view) mixed(services []string) []string {
-	var spots []string
-	for _, d := range v.dimensions(v.env) {
-		values := map[string][]string{}
-		for _, g := range v.groups {
-			if service, value := v.nameByLabels(g), d.stated(g); d.want == "" && value != "" && label(g, model.MetricNameLabel) != "up" {
-				values[service] = append(values[service], value)
-			}
-		}
-		for _, service := range services {
-			if found := distinct(values[service]); len(found) > 1 {
-				spots = append(spots, fmt.Sprintf("The alert names no %s, so the figures of %s add up %s. Keep that label in the alert's rule to tell them apart.",
-					d.what, service, strings.Join(found, ", ")))
-				break
-			}
-		}
-	}
-	return spots
 }

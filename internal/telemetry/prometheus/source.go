@@ -21,6 +21,8 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
+const sourceName = "Prometheus"
+
 // Source is a telemetry.Source.
 type Source struct {
 	cfg      Config
@@ -57,9 +59,13 @@ func (s *Source) Gather(ctx context.Context, q telemetry.Query) (*telemetry.Data
 		return nil, err
 	}
 	s.gathered.Store(sv)
-	v := s.newView(sv, q.Environment).along(q.Range)
+	v := s.newView(sv, q.Environment, q.Services...).along(q.Range)
+	if err := v.unclear(); err != nil {
+		return nil, err
+	}
 	t, g, vs := newTraffic(v), newGauges(v), newVersions(v)
-	data := &telemetry.Data{Source: "Prometheus", Range: q.Range, Calls: []telemetry.Call{sv.call}}
+	data := &telemetry.Data{Source: sourceName, Range: q.Range}
+	note(data, sv.call, sv.partial)
 	// Rates and failures share a call, so that losing the second cannot read as having none.
 	answers := v.run(ctx,
 		batch{"request rate and errors by service", t.terms(false, requests, failures)},
@@ -73,11 +79,14 @@ func (s *Source) Gather(ctx context.Context, q telemetry.Query) (*telemetry.Data
 	if !slices.ContainsFunc(answers, func(a answer) bool { return a.err == nil }) {
 		return nil, answers[0].problem()
 	}
-	note(data, answers)
+	for _, a := range answers {
+		note(data, a.call(), a.problem())
+	}
 	t.report(data)
 	g.report(data)
 	vs.report(data)
-	data.BlindSpots = slices.Concat(data.BlindSpots, missing(data, q), v.mixed(q.Services))
+	data.BlindSpots = append(data.BlindSpots, missing(data, q)...)
+	v.separate(data)
 	return data, nil
 }
 
@@ -116,12 +125,11 @@ func (v *view) runWhole(ctx context.Context, batches ...batch) error {
 	return errors.Join(problems...)
 }
 
-func note(data *telemetry.Data, answers []answer) {
-	for _, a := range answers {
-		data.Calls = append(data.Calls, a.call())
-		if err := a.problem(); err != nil {
-			data.BlindSpots = append(data.BlindSpots, fmt.Sprintf("Prometheus could not %v.", err))
-		}
+// note records a call, and its problem as a blind spot.
+func note(data *telemetry.Data, call telemetry.Call, problem error) {
+	data.Calls = append(data.Calls, call)
+	if problem != nil {
+		data.BlindSpots = append(data.BlindSpots, fmt.Sprintf("Prometheus could not %v.", problem))
 	}
 }
 
@@ -169,11 +177,15 @@ func (s *Source) totals(ctx context.Context, q telemetry.Query) (*traffic, error
 	if q.Range.To.Sub(q.Range.From) < time.Millisecond {
 		return nil, fmt.Errorf("query Prometheus: the range from %s to %s is empty", q.Range.From.Format(time.RFC3339), q.Range.To.Format(time.RFC3339))
 	}
-	sv, err := s.survey(ctx, q.Range, requestsOnly)
+	sv, err := s.survey(ctx, q.Range, requestsOnly, q.Services...)
 	if err != nil {
 		return nil, err
 	}
-	return newTraffic(s.newView(sv, q.Environment).across(q.Range)), nil
+	if sv.partial != nil {
+		return nil, sv.partial
+	}
+	v := s.newView(sv, q.Environment, q.Services...).across(q.Range)
+	return newTraffic(v), v.unclear()
 }
 
 // Services lists the services whose requests were measured lately. It also tries each of the

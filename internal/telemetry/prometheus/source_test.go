@@ -40,10 +40,10 @@ func replyWith(w http.ResponseWriter, labels, warnings string) {
 }
 
 // standIn holds HTTP metrics of pay, and lets reply answer every call after the survey.
-func standIn(t *testing.T, reply func(w http.ResponseWriter, query string)) string {
+func standIn(t *testing.T, surveyWarnings string, reply func(w http.ResponseWriter, query string)) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if query := r.FormValue("query"); strings.Contains(query, "idelta") {
-			replyWith(w, `"__name__":"http_server_request_duration_seconds_count","job":"pay"`, "")
+			replyWith(w, `"__name__":"http_server_request_duration_seconds_count","job":"pay"`, surveyWarnings)
 		} else {
 			reply(w, query)
 		}
@@ -126,7 +126,7 @@ func TestFailuresSayHowToFixThem(t *testing.T) {
 }
 
 func TestAFailedQueryIsABlindSpotButNeverHealth(t *testing.T) {
-	s := newSource(t, Config{ExternalURL: "https://metrics.example.com/", URL: standIn(t, func(w http.ResponseWriter, query string) {
+	s := newSource(t, Config{ExternalURL: "https://metrics.example.com/", URL: standIn(t, "", func(w http.ResponseWriter, query string) {
 		if strings.Contains(query, "histogram_quantile") {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
@@ -149,16 +149,32 @@ func TestAFailedQueryIsABlindSpotButNeverHealth(t *testing.T) {
 }
 
 func TestAPartialAnswerVerifiesNothing(t *testing.T) {
-	s := newSource(t, Config{URL: standIn(t, func(w http.ResponseWriter, _ string) { replyWith(w, `"job":"pay"`, `"store eu-2 is down"`) })})
-	_, err := s.Health(t.Context(), lastHour)
-	require.ErrorContains(t, err, "store eu-2 is down")
-	data, err := s.Gather(t.Context(), lastHour)
-	require.NoError(t, err)
-	require.Contains(t, data.BlindSpots[0], "store eu-2 is down")
+	for name, c := range map[string]struct {
+		survey, later, want string
+	}{
+		"a store is down":       {later: `"store eu-2 is down"`, want: "store eu-2 is down"},
+		"only for the survey":   {survey: `"store eu-2 is down"`, want: "store eu-2 is down"},
+		"PromQL dropped series": {later: `"PromQL warning: encountered a mix of histograms and floats"`, want: "a mix of histograms"},
+		"a remark is harmless":  {later: `"PromQL info: metric might not be a counter"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSource(t, Config{URL: standIn(t, c.survey, func(w http.ResponseWriter, _ string) { replyWith(w, `"job":"pay"`, c.later) })})
+			data, err := s.Gather(t.Context(), lastHour)
+			require.NoError(t, err)
+			_, err = s.Health(t.Context(), lastHour)
+			if c.want == "" {
+				require.NoError(t, err)
+				require.Empty(t, data.BlindSpots)
+				return
+			}
+			require.ErrorContains(t, err, c.want)
+			require.Contains(t, data.BlindSpots[0], c.want)
+		})
+	}
 }
 
 func TestLogsAreUnsupported(t *testing.T) {
-	s := newSource(t, Config{URL: standIn(t, nil)})
+	s := newSource(t, Config{URL: standIn(t, "", nil)})
 	_, err := s.Check(t.Context(), telemetry.Environment{}, telemetry.Check{Signal: telemetry.Logs, Service: "pay"})
 	require.ErrorIs(t, err, telemetry.ErrUnsupported)
 }

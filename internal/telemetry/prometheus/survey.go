@@ -15,6 +15,9 @@ import (
 const (
 	// recent is how far back intervals are measured, and the least that a survey covers.
 	recent = 10 * time.Minute
+	// memory is how far back a survey of requests looks for the services in question. One that has
+	// died must still be known, or its namesake in another environment would be taken for it.
+	memory = 3 * time.Hour
 	// OpenTelemetry exports once a minute by default, and few scrape less often.
 	assumedInterval = time.Minute
 	minInterval     = 100 * time.Millisecond
@@ -35,6 +38,8 @@ type survey struct {
 	// history is at least the age of the oldest sample in the span, or zero when unknown.
 	history time.Duration
 	call    telemetry.Call
+	// partial is why the survey may lack something, if it may.
+	partial error
 }
 
 // A depth is how much a survey covers.
@@ -45,7 +50,7 @@ const (
 	everything
 )
 
-func (s *Source) survey(ctx context.Context, r telemetry.Range, d depth) (*survey, error) {
+func (s *Source) survey(ctx context.Context, r telemetry.Range, d depth, remembered ...string) (*survey, error) {
 	sv := &survey{
 		end: r.To, span: max(r.To.Sub(r.From).Round(time.Second), recent), held: map[string]bool{},
 		spacing: map[string]map[string]float64{}, density: map[string]map[string]float64{},
@@ -56,13 +61,21 @@ func (s *Source) survey(ctx context.Context, r telemetry.Range, d depth) (*surve
 		counters, natives, others = append(counters, f.count()), append(natives, f.histogram), append(others, f.histogram+"_count")
 	}
 	identity := slices.Concat([]string{model.MetricNameLabel, "client", "server", "rpc_service"}, s.serviceLabels(), s.environmentLabels())
-	terms := []term{{
-		expr: aggregate("group", distinct(identity), over("last_over_time", anyMetric(slices.Concat(counters, natives, others)), sv.span)),
-		take: func(labels model.Metric, values curve) {
-			sv.groups = append(sv.groups, labels)
-			sv.hold(labels, values)
-		},
-	}}
+	groups := func(span time.Duration, matchers ...string) string {
+		// A summary has the name of a native histogram, and is told from one by its quantiles.
+		series := anyMetric(slices.Concat(counters, natives, others), append(matchers, `quantile=""`)...)
+		return aggregate("group", distinct(identity), over("last_over_time", series, span))
+	}
+	keep := func(labels model.Metric, _ curve) { sv.groups = append(sv.groups, labels) }
+	terms := []term{{groups(sv.span), func(labels model.Metric, values curve) {
+		keep(labels, values)
+		sv.hold(labels, values)
+	}}}
+	if len(remembered) > 0 {
+		for _, name := range append(s.serviceLabels(), "server") {
+			terms = append(terms, term{groups(memory, matcher(name, "=~", "(.*/)?("+anyOf(remembered...)+")")), keep})
+		}
+	}
 	for _, metric := range distinct(counters) {
 		terms = append(terms, sv.spacingTerm(metric), sv.densityTerm(metric))
 	}
@@ -79,7 +92,7 @@ func (s *Source) survey(ctx context.Context, r telemetry.Range, d depth) (*surve
 		return nil, fmt.Errorf("query Prometheus: %w", a.err)
 	}
 	a.deliver(g)
-	sv.call = a.call()
+	sv.call, sv.partial = a.call(), a.problem()
 	return sv, nil
 }
 

@@ -19,8 +19,9 @@ const usualPoints = 720
 type view struct {
 	*Source
 	surveyed *survey
-	env      telemetry.Environment
-	grid     grid
+	// focus are the services in question.
+	focus []string
+	grid  grid
 	// exact is the range that a view for Health totals.
 	exact time.Duration
 
@@ -29,6 +30,9 @@ type view struct {
 	rules  []rule
 	// foreign are matchers that find the target_info of instances in other environments.
 	foreign []string
+	// elsewhere holds the services that have groups outside the environment.
+	elsewhere map[string]bool
+	splits    map[string]split
 
 	byService []string
 	otelJobs  map[string]bool
@@ -38,13 +42,18 @@ type view struct {
 	rpcServers map[string]string
 }
 
-func (s *Source) newView(sv *survey, env telemetry.Environment) *view {
+func (s *Source) newView(sv *survey, env telemetry.Environment, focus ...string) *view {
 	v := &view{
-		Source: s, surveyed: sv, env: env, groups: sv.groups, byService: s.serviceLabels(),
+		Source: s, surveyed: sv, focus: focus, groups: sv.groups, byService: s.serviceLabels(),
+		elsewhere: map[string]bool{}, splits: map[string]split{},
 		otelJobs: map[string]bool{}, services: map[string]bool{}, rpcServers: map[string]string{},
 	}
 	v.learnJobs()
-	for _, d := range s.dimensions(env) {
+	dimensions := s.dimensions(env)
+	if env.Name == "" {
+		dimensions[0].want = v.implied(dimensions[0])
+	}
+	for _, d := range dimensions {
 		if d.want != "" {
 			v.narrow(d)
 		}
@@ -52,6 +61,7 @@ func (s *Source) newView(sv *survey, env telemetry.Environment) *view {
 	v.narrowJobs(env)
 	v.dropForeignGroups()
 	v.learnServices()
+	v.learnSplits(dimensions)
 	return v
 }
 
