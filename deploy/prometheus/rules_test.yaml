@@ -21,6 +21,48 @@ tests:
           - exp_labels: {job: cart, severity: critical}
             exp_annotations: {summary: 100% of requests fail}
 
+  - name: probes neither page nor hide failures, and one failure pages nobody
+    interval: 1m
+    input_series:
+      - {series: 'http_server_request_duration_seconds_count{job="probed", http_route="/healthz", http_response_status_code="200"}', values: 0+600x10}
+      - {series: 'http_server_request_duration_seconds_count{job="probed", http_route="/pay", error_type="panic"}', values: 0+12x10}
+      - {series: 'http_server_request_duration_seconds_count{job="unready", http_route="/ready", http_response_status_code="503"}', values: 0+60x10}
+      - {series: 'http_server_request_duration_seconds_count{job="quiet", http_response_status_code="200"}', values: 0+6x10}
+      - {series: 'http_server_request_duration_seconds_count{job="quiet", http_response_status_code="500"}', values: 0 0 0 0 0 1+0x5}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: error-rate-spike
+        exp_alerts:
+          - exp_labels: {job: probed, severity: critical}
+            exp_annotations: {summary: 100% of requests fail}
+
+  - name: a dead dependency pages for the callers that hide it
+    interval: 1m
+    input_series:
+      - {series: 'http_server_request_duration_seconds_count{job="web", env="prod", http_response_status_code="200"}', values: 0+600x10}
+      - {series: 'http_client_request_duration_seconds_count{job="web", env="prod", server_address="ads", error_type="timeout"}', values: 0+60x10}
+      - {series: 'http_client_request_duration_seconds_count{job="web", env="prod", server_address="cart", http_response_status_code="200"}', values: 0+600x10}
+      - {series: 'http_client_request_duration_seconds_count{job="web", env="prod", server_address="cache", http_response_status_code="404", error_type="404"}', values: 0+600x10}
+      - {series: 'http_client_duration_milliseconds_count{job="old", net_peer_name="mail"}', values: 0+60x10}
+      - {series: 'db_client_operation_duration_seconds_count{job="worker", db_system_name="redis", error_type="refused"}', values: 0+60x10}
+      - {series: 'http_server_request_duration_seconds_count{job="honest", http_response_status_code="502"}', values: 0+60x10}
+      - {series: 'http_client_request_duration_seconds_count{job="honest", server_address="ads", error_type="timeout"}', values: 0+60x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: dependency-failing
+        exp_alerts:
+          - exp_labels: {job: web, env: prod, server_address: ads, severity: warning}
+            exp_annotations: {summary: 100% of calls to ads fail}
+          - exp_labels: {job: old, net_peer_name: mail, severity: warning}
+            exp_annotations: {summary: 100% of calls to mail fail}
+          - exp_labels: {job: worker, db_system_name: redis, severity: warning}
+            exp_annotations: {summary: 100% of calls to redis fail}
+      - eval_time: 6m
+        alertname: error-rate-spike
+        exp_alerts:
+          - exp_labels: {job: honest, severity: critical}
+            exp_annotations: {summary: 100% of requests fail}
+
   - name: latency is judged in seconds whatever its unit
     interval: 1m
     input_series:
