@@ -16,7 +16,6 @@ type querySpec struct {
 	GroupBy      []named       `json:"groupBy,omitempty"`
 	Having       expression    `json:"having,omitzero"`
 	Functions    []function    `json:"functions,omitempty"`
-	Limit        int           `json:"limit,omitempty"`
 	Disabled     bool          `json:"disabled,omitempty"`
 }
 

@@ -165,8 +165,11 @@ func TestGather(t *testing.T) {
 	})
 }
 
+// replayHealth allows for the filter of probes, which no real SigNoz has met. The shop had no probes.
+func replayHealth(t *testing.T) *signoztest.Server { return signoztest.Replay(t, " AND "+notProbes()) }
+
 func TestHealth(t *testing.T) {
-	source := sourceAt(t, signoztest.Replay(t))
+	source := sourceAt(t, replayHealth(t))
 	health := func(env telemetry.Environment, from time.Time) map[string]telemetry.Health {
 		q := telemetry.Query{Environment: env, Services: []string{"payment", "cart"}, Range: telemetry.Range{From: from, To: from.Add(30 * time.Second)}}
 		h, err := source.Health(t.Context(), q)
@@ -201,7 +204,7 @@ func TestOutsideTextStaysText(t *testing.T) {
 		quotes      = `x') OR ('1'='1 {{.start_timestamp}} [[x]] $start_timestamp ? @a é`
 		backslashes = `x') OR ('1'='1 \' \\ {{.start_timestamp}} [[x]] $start_timestamp ? @a é`
 	)
-	source := sourceAt(t, signoztest.Replay(t))
+	source := sourceAt(t, replayHealth(t))
 	dayBefore := telemetry.Range{From: shop.From.AddDate(0, 0, -1), To: shop.To.AddDate(0, 0, -1)}
 	for name, wantHealth := range map[string]map[string]telemetry.Health{
 		quotes: {quotes: {Requests: 1, P99: 0.001}},

@@ -1,11 +1,13 @@
 package signoz
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agent99/agent99/internal/telemetry"
@@ -118,10 +120,19 @@ func addPoint(s *telemetry.Series, at int64, v number) {
 	}
 }
 
+// notProbes is a filter that leaves out health checks and scrapes, which succeed when no real request arrives.
+func notProbes() string {
+	names := []string{"grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Check"}
+	for _, path := range strings.Fields("/health /healthz /healthcheck /ready /readyz /live /livez /ping /metrics /actuator/health /actuator/health/** /actuator/prometheus") {
+		names = append(names, path, "GET "+path, "HEAD "+path)
+	}
+	return "span.name NOT IN " + list(filterString, names)
+}
+
 // Health totals the requests of q.Services over exactly q.Range.
 func (s *Source) Health(ctx context.Context, q telemetry.Query) (map[string]telemetry.Health, error) {
 	sc, err := s.scopeOf(ctx, q, &telemetry.Data{})
-	if err != nil {
+	if err = cmp.Or(err, sc.unclear); err != nil {
 		return nil, err
 	}
 	type total struct {
@@ -129,7 +140,7 @@ func (s *Source) Health(ctx context.Context, q telemetry.Query) (map[string]tele
 		telemetry.Health
 		p99 number
 	}
-	query := spanQuery(and(Served, sc.filter(q.Services...)), []string{"service.name"}, countAll, countFailed, quantile99)
+	query := spanQuery(and(Served, sc.filter(q.Services...), notProbes()), []string{"service.name"}, countAll, countFailed, quantile99)
 	totals, err := table(ctx, s, q.Range, query, func(t *total) []any { return []any{&t.service, &t.Requests, &t.Errors, &t.p99} })
 	if err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,9 @@ const (
 	censusSpan = time.Hour
 	// censusLife is how long a census stands for the calls that follow it.
 	censusLife = 15 * time.Minute
+	// dominance is how many times the spans of any other environment one must have, to be taken
+	// for that of an alert which names none.
+	dominance = 3
 	// Self is the service name of Agent 99's own telemetry.
 	Self = "agent99"
 )
@@ -47,12 +49,9 @@ type placement struct {
 type census struct {
 	over       telemetry.Range
 	placements []placement
-	// focus are the services that it was taken for.
-	focus []string
 }
 
-func (s *Source) takeCensus(ctx context.Context, q telemetry.Query) (*census, error) {
-	r := q.Range
+func (s *Source) takeCensus(ctx context.Context, r telemetry.Range) (*census, error) {
 	r.From = r.To.Add(-max(censusSpan, r.To.Sub(r.From)))
 	groups := []string{"service.name"}
 	for _, d := range dimensions {
@@ -67,7 +66,7 @@ func (s *Source) takeCensus(ctx context.Context, q telemetry.Query) (*census, er
 	for i, p := range placements {
 		placements[i].place[0] = cmp.Or(p.place[0], p.oldName)
 	}
-	c := &census{over: r, placements: placements, focus: q.Services}
+	c := &census{over: r, placements: placements}
 	s.census.Store(c)
 	return c, nil
 }
@@ -88,10 +87,13 @@ type scope struct {
 	// spanRate is spans a second.
 	spanRate   float64
 	blindSpots []string
+	// unclear is why nothing may be concluded of the focus, if its environment cannot be told.
+	unclear error
 }
 
 // limit keeps what states value for a dimension. It also keeps what states nothing, since many
 // services never do, except from the strict ones: they run in several places, so it could be any.
+// With no value it keeps only what states nothing.
 type limit struct {
 	dimension
 	value  string
@@ -102,16 +104,18 @@ type limit struct {
 func (c *census) scope(env telemetry.Environment, focus []string) scope {
 	sc := scope{focus: focus}
 	placements := slices.DeleteFunc(slices.Clone(c.placements), func(p placement) bool { return p.service == Self && sc.hidesSelf() })
-	if chosen, all := c.busiest(focus); env.Name == "" && chosen != "" {
-		env.Name = chosen
-		sc.blindSpots = []string{fmt.Sprintf(
-			"The alert names no environment and SigNoz holds several (%s), so only %s was read. Label the rule with deployment.environment.", some(all), chosen)}
+	if len(c.placements) >= maxGroups {
+		sc.blindSpots = []string{fmt.Sprintf("Only the %d busiest places where a service runs were read, so quieter services may mix environments.", maxGroups)}
+	}
+	if env.Name == "" {
+		placements = sc.narrowToBusiest(placements)
 	}
 	for i, value := range []string{env.Name, env.Cluster, env.Namespace} {
 		if value != "" {
 			placements = sc.narrow(placements, i, value)
 		}
 	}
+	sc.noteSplits(placements)
 	for _, p := range placements {
 		sc.services = append(sc.services, p.service)
 		sc.spanRate += p.spans / c.over.To.Sub(c.over.From).Seconds()
@@ -123,42 +127,17 @@ func (c *census) scope(env telemetry.Environment, focus []string) scope {
 // hidesSelf keeps Agent 99 from suspecting itself: it gets busy whenever an incident starts.
 func (sc scope) hidesSelf() bool { return !slices.Contains(sc.focus, Self) }
 
-// busiest returns the busiest environment in which one of services runs, and the names of all. That
-// one also weighs most in a rule that does not tell them apart. With fewer than two it chooses none.
-func (c *census) busiest(services []string) (chosen string, all []string) {
-	spans, runs := map[string]float64{}, map[string]int{}
-	for _, p := range c.placements {
-		spans[p.place[0]] += p.spans
-		if slices.Contains(services, p.service) {
-			runs[p.place[0]] = 1
-		}
-	}
-	delete(spans, "")
-	if len(spans) < 2 {
-		return "", nil
-	}
-	all = slices.Sorted(maps.Keys(spans))
-	return slices.MaxFunc(all, func(a, b string) int {
-		// A service that states no environment may run in any.
-		return cmp.Or(cmp.Compare(runs[a]|runs[""], runs[b]|runs[""]), cmp.Compare(spans[a], spans[b]))
-	}), all
-}
-
 // narrow adds a limit and returns the placements within it.
 func (sc *scope) narrow(placements []placement, dim int, value string) []placement {
 	l := limit{dimension: dimensions[dim], value: value}
-	here := map[string]bool{}
-	for _, p := range placements {
-		if p.place[dim] == value {
-			here[p.service] = true
-		}
-	}
+	here := servicesIn(placements, dim, value)
 	var kept []placement
 	var assumed, others []string
 	for _, p := range placements {
 		switch stated := p.place[dim]; {
 		case stated == value:
 			kept = append(kept, p)
+		case value == "":
 		case here[p.service]:
 			l.strict = append(l.strict, p.service)
 		case stated == "":
@@ -176,6 +155,16 @@ func (sc *scope) narrow(placements []placement, dim int, value string) []placeme
 	l.strict = sorted(l.strict)
 	sc.limits = append(sc.limits, l)
 	return kept
+}
+
+func servicesIn(placements []placement, dim int, value string) map[string]bool {
+	services := map[string]bool{}
+	for _, p := range placements {
+		if p.place[dim] == value {
+			services[p.service] = true
+		}
+	}
+	return services
 }
 
 // filter writes the scope for the query builder, for the given services or else all.
@@ -196,6 +185,9 @@ func (sc scope) filter(services ...string) string {
 		strict := slices.DeleteFunc(slices.Clone(l.strict), func(s string) bool { return len(services) > 0 && !slices.Contains(services, s) })
 		if len(strict) > 0 {
 			unstated = append(unstated, "service.name NOT IN "+list(filterString, strict))
+		}
+		if l.value == "" {
+			stated = nil
 		}
 		if len(services) == 0 || len(strict) < len(services) {
 			stated = append(stated, "("+and(unstated...)+")")

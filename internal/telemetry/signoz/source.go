@@ -6,6 +6,7 @@
 package signoz
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -113,7 +114,7 @@ func (s *Source) scopeOf(ctx context.Context, q telemetry.Query, data *telemetry
 func (s *Source) freshScope(ctx context.Context, q telemetry.Query, data *telemetry.Data) (scope, error) {
 	var sc scope
 	record, err := part{"services and where they run", func(ctx context.Context) (*telemetry.Data, error) {
-		c, err := s.takeCensus(ctx, q)
+		c, err := s.takeCensus(ctx, q.Range)
 		if err == nil {
 			sc = c.scope(q.Environment, q.Services)
 		}
@@ -131,7 +132,7 @@ func (s *Source) freshScope(ctx context.Context, q telemetry.Query, data *teleme
 func (s *Source) Gather(ctx context.Context, q telemetry.Query) (*telemetry.Data, error) {
 	data := &telemetry.Data{Source: name}
 	sc, err := s.freshScope(ctx, q, data)
-	if err != nil {
+	if err = cmp.Or(err, sc.unclear); err != nil {
 		return data, err
 	}
 	r := s.newReading(sc, q.Range)
@@ -193,13 +194,9 @@ func (s *Source) Check(ctx context.Context, env telemetry.Environment, c telemet
 	if !ok {
 		return nil, fmt.Errorf("%q: %w", c.Signal, telemetry.ErrUnsupported)
 	}
-	if last := s.recentCensus(c.Range); last != nil && env.Name == "" {
-		// Stay in the environment that Gather chose, even if this service is busier in another.
-		env.Name, _ = last.busiest(last.focus)
-	}
 	data := &telemetry.Data{Source: name}
 	sc, err := s.scopeOf(ctx, telemetry.Query{Environment: env, Range: c.Range, Services: []string{c.Service}}, data)
-	if err != nil {
+	if err = cmp.Or(err, sc.unclear); err != nil {
 		return data, err
 	}
 	r := s.newReading(sc, c.Range)

@@ -160,12 +160,61 @@ func TestScope(t *testing.T) {
 	}{
 		"a stated environment":                    {prod, "web", []string{"cart", "job", "web"}},
 		"none stated takes the busiest":           {telemetry.Environment{}, "web", []string{"cart", "job", "web"}},
-		"but only one where the service runs":     {telemetry.Environment{}, "beta", []string{"beta", "cart", "web"}},
 		"another namespace is left out":           {telemetry.Environment{Name: "prod", Namespace: "shop"}, "web", []string{"cart", "web"}},
 		"agent99 is read only when it is alerted": {prod, Self, []string{Self, "cart", "job", "web"}},
 	} {
 		t.Run(name, func(t *testing.T) { require.Equal(t, tc.services, c.scope(tc.env, []string{tc.focus}).services) })
 	}
+}
+
+func TestAnAlertThatNamesNoEnvironment(t *testing.T) {
+	// Rows are service, environment under its two names, cluster, namespace and spans.
+	for name, c := range map[string]struct{ census, refusal, filter string }{
+		"one outweighs the rest": {census: `["pay","prod",null,null,null,90],["pay","dev",null,null,null,9]`, filter: "environment.name = 'prod'"},
+		"the busiest states none": {
+			census: `["pay",null,null,null,null,900],["pay","staging",null,null,null,90],["pay","dev",null,null,null,9]`,
+			filter: "['pay'] AND ((resource.deployment.environment.name NOT EXISTS AND resource.deployment.environment NOT EXISTS))",
+		},
+		"clusters of one environment": {census: `["pay","prod",null,"eu",null,9],["pay","prod",null,"us",null,9]`, filter: "['pay']"},
+		"two are alike":               {census: `["pay","eu",null,null,null,90],["pay","us",null,null,null,80]`, refusal: "several (eu, us); label the rule"},
+		"long dead in the busiest":    {census: `["web","prod",null,null,null,90],["pay","dev",null,null,null,9]`, refusal: "pay does not run in the busiest"},
+		"namespaces may be environments": {
+			census: `["pay",null,null,null,"live",90],["pay",null,null,null,"test",9]`, refusal: "pay runs in more than one namespace (live, test)",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source, server := answering(t, map[string]signoztest.Result{censusMarker: signoztest.Rows("[" + c.census + "]")}, signoztest.Rows("[]"))
+			q := telemetry.Query{Range: shop, Services: []string{"pay"}}
+			d, gatherErr := source.Gather(t.Context(), q)
+			_, checkErr := source.Check(t.Context(), q.Environment, telemetry.Check{Signal: telemetry.Logs, Service: "pay", Range: shop})
+			_, err := source.Dependencies(t.Context(), telemetry.Query{Range: shop})
+			require.NoError(t, err)
+			_, healthErr := source.Health(t.Context(), q)
+			for _, err := range []error{gatherErr, checkErr, healthErr} {
+				if c.refusal == "" {
+					require.NoError(t, err)
+				} else {
+					require.ErrorContains(t, err, c.refusal)
+				}
+			}
+			if calls := server.Calls(); c.refusal == "" {
+				require.Contains(t, d.BlindSpots[0], "The alert names no")
+				require.Contains(t, string(calls[len(calls)-1].Arguments), c.filter)
+			}
+		})
+	}
+}
+
+func TestProbesAreNotTheTrafficThatVerifies(t *testing.T) {
+	source, server := answering(t, nil, signoztest.Rows("[]"))
+	_, err := source.Health(t.Context(), telemetry.Query{Range: shop, Services: []string{"pay"}})
+	require.NoError(t, err)
+	require.Regexp(t, `AND span\.name NOT IN \[[^]]*'GET /healthz'`, string(server.Calls()[1].Arguments))
+}
+
+func TestACutCensusIsABlindSpot(t *testing.T) {
+	c := census{over: shop, placements: make([]placement, maxGroups)}
+	require.Contains(t, fmt.Sprint(c.scope(telemetry.Environment{}, nil).blindSpots), "Only the 10000 busiest places")
 }
 
 func TestPeerNames(t *testing.T) {
