@@ -489,11 +489,12 @@ func TestRealNativeHistogramsBesideClassicOnes(t *testing.T) {
 
 	// A burst that ends before its first scrape has no rate.
 	before := time.Now()
+	time.Sleep(2 * time.Second) // A scrape under way would date the burst before the range.
 	for range 40 {
 		durations["native"].WithLabelValues("500").Observe(0.3)
 	}
 	programs.Await(t, time.Minute, "the burst", func() bool {
-		return time.Since(before) > 3*time.Second && since(before)["native"].Errors > 39
+		return since(before)["native"].Errors > 39
 	})
 	require.InDelta(t, 40, since(before)["native"].Errors, 1)
 }

@@ -123,7 +123,7 @@ func addPoint(s *telemetry.Series, at int64, v number) {
 // notProbes is a filter that leaves out health checks and scrapes, which succeed when no real request arrives.
 func notProbes() string {
 	names := []string{"grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Check"}
-	for _, path := range strings.Fields("/health /healthz /healthcheck /ready /readyz /live /livez /ping /metrics /actuator/health /actuator/health/** /actuator/prometheus") {
+	for path := range strings.FieldsSeq("/health /healthz /healthcheck /ready /readyz /live /livez /ping /metrics /actuator/health /actuator/health/** /actuator/prometheus") {
 		names = append(names, path, "GET "+path, "HEAD "+path)
 	}
 	return "span.name NOT IN " + list(filterString, names)
