@@ -82,7 +82,7 @@ func workAnIncident(t *testing.T, logger *slog.Logger) *app.App {
 func TestAnIncidentIsOneTraceAndItsMetricsAreTheOnesThatRulesName(t *testing.T) {
 	var c collector
 	c.start(t)
-	monitor, err := selfmon.Start(t.Context(), "test", slog.New(slog.DiscardHandler))
+	monitor, err := selfmon.Start(t.Context(), "test", slog.New(slog.NewTextHandler(t.Output(), nil)))
 	require.NoError(t, err)
 	require.NoError(t, selfmon.WatchOutbox(workAnIncident(t, monitor.Logger).Engine.OutboxDepth))
 	selfmon.AlertsReceived(t.Context(), "grafana", 1)
