@@ -488,6 +488,7 @@ func TestRealNativeHistogramsBesideClassicOnes(t *testing.T) {
 	}
 
 	// A burst that ends before its first scrape has no rate.
+	s.cfg.ScrapeInterval = 500 * time.Millisecond // So young a series cannot show its own.
 	before := time.Now()
 	time.Sleep(2 * time.Second) // A scrape under way would date the burst before the range.
 	for range 40 {
