@@ -216,11 +216,13 @@ func (tr *trial) judge(faults string) {
 		var events api.EventList
 		tr.insist("/api/v1/incidents/"+inc.ID.String()+"/events", "", &events)
 		kinds := map[incident.EventKind]int{}
+		var texts []string
 		for _, e := range events.Events {
 			kinds[e.Kind]++
+			texts = append(texts, e.At.Format("15:04:05.000 ")+e.Text)
 		}
 		i, _ := strconv.Atoi(strings.TrimPrefix(inc.Environment.Name, "site-"))
-		story := fmt.Sprintf("%s ended %s: %s\n%+v", inc.ID, inc.Outcome, inc.Escalation, events.Events)
+		story := fmt.Sprintf("%s ended %s\n%s", inc.ID, inc.Outcome, strings.Join(texts, "\n"))
 
 		assert.Equal(tr, alertsPerSite, inc.AlertCount, "no acknowledged alert is lost; "+story)
 		assert.NotEmpty(tr, inc.Postmortem, story)
