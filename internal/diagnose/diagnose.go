@@ -65,8 +65,8 @@ type incident struct {
 	// Only data from from to to are read. alerted and lastAlerted are the times of the first and last alerts.
 	from, to, alerted  int64
 	lastAlerted, onset int64
-	// arrived is the time up to which the source had taken data in.
-	arrived int64
+	// traced is the time up to which the source has taken spans in.
+	traced int64
 
 	// suspects are the services with any finding, most probable first.
 	suspects []*service

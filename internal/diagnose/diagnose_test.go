@@ -62,6 +62,7 @@ func TestDataThatLagBehindTheAlert(t *testing.T) {
 			s := newShop(1)
 			f.inject(s)
 			s.Range.To = s.Range.To.Add(90 * time.Second)
+			s.Series = append(s.Series, telemetry.Series{Service: "web", Metric: telemetry.Up, Times: []int64{s.Range.To.UnixMilli()}, Values: []float64{1}})
 			for i := range s.alerts {
 				s.alerts[i].StartsAt = s.Range.To
 			}

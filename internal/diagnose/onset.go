@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/agent99/agent99/internal/telemetry"
 )
 
 const (
@@ -43,29 +41,19 @@ func (in *incident) frame(after int64) {
 	if !in.data.Range.To.IsZero() {
 		in.from, in.to = max(in.from, in.data.Range.From.UnixMilli()), min(in.to, end)
 	}
-	if in.arrived = newest(in.data); in.arrived < in.to-longestLag {
-		in.arrived = in.to
-	}
-}
-
-// newest is the time of the latest metric or span.
-func newest(data *telemetry.Data) (at int64) {
-	for _, s := range data.Series {
-		if n := len(s.Times); n > 0 {
-			at = max(at, s.Times[n-1])
-		}
-	}
-	for _, op := range data.Operations {
+	for _, op := range in.data.Operations {
 		if n := len(op.Buckets); n > 0 {
-			at = max(at, op.Buckets[n-1].Time)
+			in.traced = max(in.traced, op.Buckets[n-1].Time)
 		}
 	}
-	return at
+	if in.traced < in.to-longestLag {
+		in.traced = in.to
+	}
 }
 
 // paged is a time at which the fault must already show, since an alert follows it closely.
 func (in *incident) paged() int64 {
-	return min(in.alerted-in.step/2, in.to-min(2*in.step, minute), in.arrived)
+	return min(in.alerted-in.step/2, in.to-min(2*in.step, minute), in.traced)
 }
 
 // findOnset looks at what was wrong when the alert fired, traces each symptom back to its start,
@@ -82,8 +70,12 @@ func (in *incident) findOnset(tracks []*track, found []*finding) int64 {
 		}
 	}
 	for _, t := range tracks {
-		if t.kind.datesOnset() {
-			vote(&t.finding, t.rise(&in.quantiles, t.index(in.paged())))
+		// Each signal lags by its own amount, so one that ends just short of the alert is judged by its last points.
+		if split, n := t.index(in.paged()), len(t.times); t.kind.datesOnset() {
+			if split == n && t.times[n-1] >= in.paged()-longestLag {
+				split = n - 2
+			}
+			vote(&t.finding, t.rise(&in.quantiles, split))
 		}
 	}
 	for _, f := range found {
