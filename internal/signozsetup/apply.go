@@ -22,11 +22,16 @@ var (
 type installer struct {
 	Options
 	client   *signoz.Client
+	wanted   []rule
 	outcomes []Outcome
 }
 
 // Apply installs what is missing, and is safe to repeat. After an error it also returns what was done.
 func Apply(ctx context.Context, cfg signoz.Config, o Options) ([]Outcome, error) {
+	return apply(ctx, cfg, o, o.rules())
+}
+
+func apply(ctx context.Context, cfg signoz.Config, o Options, rules []rule) ([]Outcome, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
@@ -38,7 +43,7 @@ func Apply(ctx context.Context, cfg signoz.Config, o Options) ([]Outcome, error)
 	if err != nil {
 		return nil, err
 	}
-	in := &installer{Options: o, client: client}
+	in := &installer{Options: o, client: client, wanted: rules}
 	for _, install := range []func(context.Context) error{in.installChannel, in.installRules, in.installDashboards} {
 		if err := install(ctx); err != nil {
 			return in.outcomes, err
@@ -152,7 +157,7 @@ func (in *installer) installRules(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range in.rules() {
+	for _, r := range in.wanted {
 		r.ID = find(existing, func(o object) bool {
 			return o.Alert == r.Alert && o.Labels[ownerLabel] == signoz.Self && o.Labels[environmentLabel] == r.Labels[environmentLabel]
 		}).RuleID

@@ -3,6 +3,7 @@ package signozsetup
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,28 +30,44 @@ func actions(outcomes []Outcome) string {
 	return b.String()
 }
 
+// recordedRules are those that a real SigNoz has met.
+func recordedRules(o Options) []rule {
+	return slices.DeleteFunc(o.rules(), func(r rule) bool { return r.Alert == dependencyRule })
+}
+
+func TestTheDependencyRuleIsTheBurstRuleOnCalls(t *testing.T) {
+	conditions := map[string]string{}
+	for _, r := range DefaultOptions().rules() {
+		encoded, err := json.Marshal(r.Condition)
+		require.NoError(t, err)
+		conditions[r.Alert] = string(encoded)
+	}
+	require.Equal(t, strings.ReplaceAll(conditions[burstRule], signoz.Served, signoz.Calls), conditions[dependencyRule])
+	require.NotEqual(t, conditions[burstRule], conditions[dependencyRule])
+}
+
 // TestApply replays the community build of SigNoz v0.138.0, empty at first, with Agent 99 listening.
 func TestApply(t *testing.T) {
 	cfg, o := setup(signoztest.Replay(t))
-	apply := func() []Outcome {
-		outcomes, err := Apply(t.Context(), cfg, o)
+	run := func() []Outcome {
+		outcomes, err := apply(t.Context(), cfg, o, recordedRules(o))
 		require.NoError(t, err)
 		return outcomes
 	}
 	o.Anomaly = true
-	first := apply()
+	first := run()
 	require.Equal(t, "cccccccc", actions(first))
 	require.Equal(t, "its test alert reached "+o.IntakeURL, first[0].Note)
 	require.Contains(t, first[3].Note, "threshold rule")
-	require.Equal(t, "kkkkkkkk", actions(apply()))
+	require.Equal(t, "kkkkkkkk", actions(run()))
 
 	o.UpdateChannel, o.Overwrite, o.WebhookToken = true, true, "not-the-token"
-	third := apply()
+	third := run()
 	require.Equal(t, "uuuuuuuu", actions(third))
 	require.Contains(t, third[0].Note, "did NOT reach")
 
 	o.UpdateChannel, o.Overwrite, o.Environment = false, false, "staging"
-	require.Equal(t, "kccckkkk", actions(apply()), "another environment gets its own service rules")
+	require.Equal(t, "kccckkkk", actions(run()), "another environment gets its own service rules")
 
 	client, err := signoz.NewClient(cfg, signoz.Access{Key: cfg.AdminAPIKey, Tools: []signoz.Tool{channelTools.list, ruleTools.list, dashboardTools.list}})
 	require.NoError(t, err)
@@ -71,7 +88,7 @@ func TestQueriesFindData(t *testing.T) {
 	client, err := signoz.NewClient(cfg, signoz.Access{Key: cfg.AdminAPIKey, Tools: []signoz.Tool{tool}})
 	require.NoError(t, err)
 	queries := map[string][]query{}
-	for _, r := range o.rules() {
+	for _, r := range recordedRules(o) {
 		queries[r.Alert] = r.Condition.CompositeQuery.Queries
 	}
 	for _, d := range o.dashboards() {
@@ -124,7 +141,7 @@ func TestApplyLeavesOthersObjectsAlone(t *testing.T) {
 		o.Overwrite = true
 		outcomes, err := Apply(t.Context(), cfg, o)
 		require.NoError(t, err)
-		require.Equal(t, "ccuccccc", actions(outcomes))
+		require.Equal(t, "ccucccccc", actions(outcomes))
 	})
 	t.Run("a channel of the same name and another type", func(t *testing.T) {
 		server := serve(map[signoz.Tool][]string{channelTools.list: {`{"id":"1","name":"agent99","type":"slack"}`}})

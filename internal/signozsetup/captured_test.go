@@ -29,7 +29,7 @@ func TestRealCapturedApply(t *testing.T) {
 	}
 	outcomes, err := apply("create-channel-unreachable")
 	require.NoError(t, err)
-	require.Equal(t, strings.Repeat("c", 8), actions(outcomes), "the captured rules share our names but are not ours")
+	require.Equal(t, strings.Repeat("c", 9), actions(outcomes), "the captured rules share our names but are not ours")
 	require.Contains(t, outcomes[0].Note, "did NOT reach")
 	require.Empty(t, outcomes[3].Note, "the enterprise build accepts the anomaly rule")
 

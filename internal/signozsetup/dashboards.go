@@ -108,8 +108,7 @@ func (o Options) dashboards() []dashboard {
 		Name: "service", Display: named{"Service"}, AllowMultiple: true, AllowAll: true,
 		Plugin: kinded[source]{"signoz/DynamicVariable", source{serviceName, "traces"}},
 	}}}
-	served, all := o.served()+picked, signoz.EnvironmentFilter(o.Environment)+picked
-	calls := "kind_string IN ['Client', 'Producer'] AND " + all
+	served, calls, all := o.served()+picked, o.calls()+picked, signoz.EnvironmentFilter(o.Environment)+picked
 	errorLogs := "(severity_number >= 17 OR severity_text IN ['ERROR', 'FATAL', 'error', 'fatal']) AND " + all
 	errorRate, p99 := chart("Error rate", "percent", errorPercent(served)...), chart("p99 latency", "ns", spans("p99(duration_nano)", served))
 	return []dashboard{

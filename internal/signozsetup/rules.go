@@ -12,6 +12,7 @@ const (
 	ownerLabel       = "managed_by"
 	environmentLabel = "deployment.environment"
 	burstRule        = "anomaly-error-burst"
+	dependencyRule   = "dependency-error-burst"
 )
 
 // rule is an alert rule. An anomaly rule has SigNoz's older layout, which is the last fields here and in condition.
@@ -122,6 +123,11 @@ func (o Options) served() string {
 	return signoz.Served + " AND " + signoz.EnvironmentFilter(o.Environment)
 }
 
+// calls filters the calls that services make to their dependencies.
+func (o Options) calls() string {
+	return signoz.Calls + " AND " + signoz.EnvironmentFilter(o.Environment)
+}
+
 // rules are in their threshold form. The floors keep a few requests to an idle service from paging anyone.
 func (o Options) rules() []rule {
 	share := errorPercent(o.served())
@@ -130,10 +136,6 @@ func (o Options) rules() []rule {
 	slow := spans("p99(duration_nano)", o.served())
 	slow.Spec.Aggregations = append(slow.Spec.Aggregations, aggregation{Expression: "count()"})
 	slow.Spec.Having = expression{"count() >= 6"}
-
-	now := spans("count()", o.served()+failed)
-	hourAgo := now
-	hourAgo.Spec.Functions = []function{{"timeShift", []argument{{Value: 3600}}}}
 
 	// The alert's service is agent99, which no runbook may touch, and it has no environment, so it joins no other incident.
 	outbox := o.rule(above{
@@ -146,12 +148,20 @@ func (o Options) rules() []rule {
 	return []rule{
 		o.rule(above{"error-rate-spike", "critical", "{{$value}} of requests to {{$service.name}} fail", share, o.ErrorPercent, "percent", "2m"}),
 		o.rule(above{"p99-latency", "warning", "p99 latency of {{$service.name}} is {{$value}}", []query{slow}, float64(o.P99.Nanoseconds()), "ns", "3m"}),
-		o.rule(above{
-			burstRule, "warning", "{{$service.name}} fails far more requests than an hour ago",
-			formula("A - 3 * B", now, hourAgo), 20, "", "3m",
-		}),
+		o.burst(burstRule, "{{$service.name}} fails far more requests than an hour ago", o.served()),
 		outbox,
+		// A dead dependency sends no spans, and a caller that swallows the errors looks healthy. A
+		// share of all calls would hide one dependency among many, and count every expected 404.
+		o.burst(dependencyRule, "far more calls by {{$service.name}} fail than an hour ago", o.calls()),
 	}
+}
+
+// burst fires when far more of the matching spans fail than an hour ago.
+func (o Options) burst(name, summary, filter string) rule {
+	now := spans("count()", filter+failed)
+	hourAgo := now
+	hourAgo.Spec.Functions = []function{{"timeShift", []argument{{Value: 3600}}}}
+	return o.rule(above{name, "warning", summary, formula("A - 3 * B", now, hourAgo), 20, "", "3m"})
 }
 
 // anomalyForm turns the burst rule into one that SigNoz's anomaly detection evaluates, on its span metrics.

@@ -10,6 +10,9 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
+// Calls is the filter for spans that are a service's calls to its dependencies.
+const Calls = "kind_string IN ['Client', 'Producer']"
+
 const maxPeers = 2000
 
 // peerSQL writes what a client or producer span says that it called: a name, or else host:port.
@@ -97,7 +100,7 @@ func (r *reading) calls(ctx context.Context, peers func() directory) (*telemetry
 		}
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(edges), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
-		of := telemetry.Series{Service: key[0], Peer: key[1], Origin: r.origin(traceExplorer, and(r.filter(key[0]), "kind_string IN ['Client', 'Producer']"))}
+		of := telemetry.Series{Service: key[0], Peer: key[1], Origin: r.origin(traceExplorer, and(r.filter(key[0]), Calls))}
 		data.Series = append(data.Series, edges[key].series(of, r.step, last)...)
 		data.Edges = append(data.Edges, telemetry.Edge{Caller: key[0], Callee: key[1]})
 	}
