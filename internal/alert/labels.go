@@ -40,7 +40,7 @@ func environment(labels map[string]text) telemetry.Environment {
 		Name: firstOf(labels, "deployment.environment.name", "deployment_environment_name",
 			"deployment.environment", "deployment_environment", "environment", "env"),
 		Cluster:   firstOf(labels, "k8s.cluster.name", "k8s_cluster_name", "cluster"),
-		Namespace: firstOf(labels, "k8s.namespace.name", "k8s_namespace_name", "namespace"),
+		Namespace: firstOf(labels, "k8s.namespace.name", "k8s_namespace_name", "exported_namespace", "namespace", "kubernetes_namespace"),
 	}
 }
 

@@ -29,7 +29,7 @@ func runSigNoz(t *testing.T, args ...string) ([]signozsetup.Outcome, error) {
 func TestSigNozValidateAcceptsTheDemoConfig(t *testing.T) {
 	outcomes, err := runSigNoz(t, "validate", "--config", "../../deploy/demo-lite/agent99.yaml")
 	require.NoError(t, err)
-	require.Len(t, outcomes, 8)
+	require.Len(t, outcomes, 9)
 }
 
 func TestSigNozApplyReportsWhatItDidBeforeFailing(t *testing.T) {

@@ -28,6 +28,8 @@ func (v Verifier) judge(p Progress, now map[string]telemetry.Health) (light Ligh
 		case before.Requests < v.Config.MinRequests:
 		case h.Requests >= v.Config.MinRequests && v.worse(before, p.During[service], h):
 			notes[Red] = append(notes[Red], fmt.Sprintf("%s: %s, against %s before", service, figures(h), figures(before)))
+		case h.Requests >= v.Config.MinRequests && before.P99 > 0 && h.P99 == 0:
+			notes[Unknown] = append(notes[Unknown], fmt.Sprintf("%s: its latency could be read before, and cannot now", service))
 		case h.Requests >= max(v.Config.MinRequests, trafficFloor*expected):
 			green = append(green, service)
 			notes[Green] = append(notes[Green], fmt.Sprintf("%s: %s over %.0f requests", service, figures(h), h.Requests))

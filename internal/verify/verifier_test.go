@@ -71,6 +71,7 @@ func TestVerdicts(t *testing.T) {
 		"still a little slow":             {gauge{healthy, level{10, 0.05, 0.19}, steady(level{10, 0.05, 0.19}), nil}, "p99-latency", NotRecovered},
 		"never three in a row":            {gauge{healthy, failingHard, flapping, nil}, "HighErrorRate", NotRecovered},
 		"no traffic":                      {gauge{healthy, failingHard, steady(level{}), nil}, "HighErrorRate", CannotTell},
+		"latency is no longer read":       {gauge{healthy, level{10, 0.05, 2}, steady(level{10, 0.05, 0}), nil}, "p99-latency", CannotTell},
 		"a trickle of traffic":            {gauge{healthy, failingHard, steady(level{1, 0, 0.1}), nil}, "HighErrorRate", CannotTell},
 		"no baseline":                     {gauge{level{}, failingHard, steady(healthy), nil}, "HighErrorRate", CannotTell},
 		"a source that fails":             {gauge{healthy, failingHard, steady(healthy), errors.New("down")}, "HighErrorRate", CannotTell},
