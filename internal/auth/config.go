@@ -58,7 +58,7 @@ type OIDC struct {
 	ClientSecret secret.Value `yaml:"client_secret"`
 	// Scopes are asked for besides openid, email and profile.
 	Scopes []string `yaml:"scopes"`
-	// GroupsClaim is the ID token's list of groups: "groups" when empty.
+	// GroupsClaim is the claim that lists someone's groups: "groups" when empty.
 	GroupsClaim string `yaml:"groups_claim"`
 	Approvers   People `yaml:"approvers"`
 	Viewers     People `yaml:"viewers"`

@@ -113,10 +113,41 @@ func (s *Sessions) redeem(ctx context.Context, code, key string) (session, error
 	if token.Nonce != seal(key, "nonce") {
 		return session{}, fmt.Errorf("%w: the ID token is for another sign-in", ErrProvider)
 	}
-	return c.read(token)
+	held, err := c.read(token)
+	if err == nil && c.needsMore(held) && p.UserInfoEndpoint() != "" {
+		held, err = c.complete(ctx, held, p, tokens, token.Subject)
+	}
+	// People can often choose their username, so the audit log gets the provider's own id with it.
+	held.Name = cmp.Or(held.Email, strings.TrimSpace(held.Name+" #"+token.Subject))
+	return held, err
 }
 
-func (o OIDC) read(token *oidc.IDToken) (held session, err error) {
+// complete adds the user info to what the ID token said. In the code flow a provider may give
+// addresses and groups only there, as Okta and Authelia do.
+func (o OIDC) complete(ctx context.Context, held session, p *oidc.Provider, tokens *oauth2.Token, subject string) (session, error) {
+	info, err := p.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+	if err != nil {
+		return session{}, fmt.Errorf("%w: read the user info: %w", ErrProvider, err)
+	}
+	if info.Subject != subject {
+		return session{}, fmt.Errorf("%w: the user info is about someone else", ErrProvider)
+	}
+	more, err := o.read(info)
+	held.Name, held.Email = cmp.Or(held.Name, more.Name), cmp.Or(held.Email, more.Email)
+	if held.Groups == nil {
+		held.Groups = more.Groups
+	}
+	return held, err
+}
+
+// needsMore reports whether the config goes by a claim that held lacks.
+func (o OIDC) needsMore(held session) bool {
+	return held.Email == "" && len(o.Approvers.Emails)+len(o.Viewers.Emails) > 0 ||
+		held.Groups == nil && len(o.Approvers.Groups)+len(o.Viewers.Groups) > 0
+}
+
+// read takes an ID token or the user info. Each must vouch for its own address.
+func (o OIDC) read(from interface{ Claims(any) error }) (held session, err error) {
 	var (
 		claims struct {
 			Email    string `json:"email"`
@@ -126,17 +157,16 @@ func (o OIDC) read(token *oidc.IDToken) (held session, err error) {
 		}
 		all map[string]json.RawMessage
 	)
-	if err := errors.Join(token.Claims(&claims), token.Claims(&all)); err != nil {
-		return held, fmt.Errorf("%w: read the ID token: %w", ErrProvider, err)
+	if err := errors.Join(from.Claims(&claims), from.Claims(&all)); err != nil {
+		return held, fmt.Errorf("%w: read the claims: %w", ErrProvider, err)
 	}
 	claim := cmp.Or(o.GroupsClaim, "groups")
 	if groups := all[claim]; groups != nil && json.Unmarshal(groups, &held.Groups) != nil {
-		return held, fmt.Errorf("%w: the ID token's %s claim is not a list of names", ErrProvider, claim)
+		return held, fmt.Errorf("%w: the %s claim is not a list of names", ErrProvider, claim)
 	}
 	if strings.Trim(string(claims.Verified), `"`) == "true" {
 		held.Email = claims.Email
 	}
-	// People can often choose their username, so the audit log gets the provider's own id with it.
-	held.Name = cmp.Or(held.Email, strings.TrimSpace(claims.Username+" #"+token.Subject))
+	held.Name = claims.Username
 	return held, nil
 }

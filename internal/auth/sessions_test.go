@@ -92,10 +92,10 @@ func TestSingleSignOn(t *testing.T) {
 	}
 
 	for name, c := range map[string]struct {
-		claims oidctest.Claims
-		who    string
-		role   auth.Role
-		err    error
+		claims, info oidctest.Claims
+		who          string
+		role         auth.Role
+		err          error
 	}{
 		"a listed address":        {claims: verified("kim@example.com"), who: "kim@example.com", role: auth.Approver},
 		"a listed domain":         {claims: verified("a@example.com"), who: "a@example.com", role: auth.Viewer},
@@ -103,13 +103,17 @@ func TestSingleSignOn(t *testing.T) {
 		"a listed group":          {claims: sre("preferred_username", "admin"), who: "admin #1001", role: auth.Approver},
 		"someone not listed":      {claims: verified("kim@notexample.com"), err: auth.ErrForbidden},
 		"an unverified address":   {claims: oidctest.Claims{"email": "kim@example.com"}, err: auth.ErrForbidden},
+		"a bare ID token":         {info: verified("kim@example.com"), who: "kim@example.com", role: auth.Approver},
+		"groups in the user info": {claims: verified("a@example.com"), info: sre("email", "b@example.com"), who: "a@example.com", role: auth.Approver},
+		"half a claim in each":    {claims: oidctest.Claims{"email_verified": true}, info: oidctest.Claims{"email": "kim@example.com"}, err: auth.ErrForbidden},
+		"another person's info":   {info: sre("sub", "1002"), err: auth.ErrProvider},
 		"another sign-in's token": {claims: sre("nonce", "other"), err: auth.ErrProvider},
 		"another client's token":  {claims: sre("aud", "other"), err: auth.ErrProvider},
 		"another issuer's token":  {claims: sre("iss", "https://other.invalid"), err: auth.ErrProvider},
 		"an expired token":        {claims: sre("exp", 1), err: auth.ErrProvider},
 	} {
 		t.Run(name, func(t *testing.T) {
-			provider.Vouch(c.claims)
+			provider.Vouch(c.claims, c.info)
 			o, w := options(sso), httptest.NewRecorder()
 			replica := auth.NewSessions(o)
 			next, err := replica.FinishSSO(w, callback(t, o))
@@ -122,7 +126,7 @@ func TestSingleSignOn(t *testing.T) {
 		})
 	}
 
-	provider.Vouch(verified("kim@example.com"))
+	provider.Vouch(verified("kim@example.com"), nil)
 	t.Run("a callback works once, in the browser that began it", func(t *testing.T) {
 		o := options(sso)
 		finish := func(r *http.Request) error {

@@ -173,7 +173,7 @@ func TestRealApprovalIsGuarded(t *testing.T) {
 	b.see("h1", "Sign in")
 
 	t.Log("single sign-on returns to the page that was asked for")
-	provider.Vouch(oidctest.Claims{"email": "on-call@example.com", "email_verified": true, "groups": []string{"sre"}})
+	provider.Vouch(oidctest.Claims{"email": "on-call@example.com", "email_verified": true, "groups": []string{"sre"}}, nil)
 	b.open(address)
 	b.click("#sso")
 	b.see("#action", first.Action)

@@ -22,9 +22,9 @@ import (
 	"github.com/agent99/agent99/internal/auth"
 )
 
-const clientID, clientSecret, keyID = "agent99", "stand-in-secret", "stand-in-key"
+const clientID, clientSecret, keyID, accessToken = "agent99", "stand-in-secret", "stand-in-key", "stand-in-access"
 
-// Claims are those of an ID token.
+// Claims are those of an ID token, or of the user info.
 type Claims map[string]any
 
 // Provider is a running stand-in.
@@ -32,9 +32,9 @@ type Provider struct {
 	*httptest.Server
 	key *ecdsa.PrivateKey
 
-	mu     sync.Mutex
-	claims Claims
-	grants map[string]url.Values
+	mu           sync.Mutex
+	claims, info Claims
+	grants       map[string]url.Values
 }
 
 // Start runs a provider on loopback until the test ends.
@@ -44,13 +44,13 @@ func Start(t testing.TB) *Provider {
 		t.Fatal(err)
 	}
 	p := &Provider{key: key, grants: map[string]url.Values{}}
-	discovery := &keys.Server{PublicKeys: []keys.PublicKey{{PublicKey: key.Public(), KeyID: keyID, Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256}}
 	mux := http.NewServeMux()
-	mux.Handle("/", discovery)
+	mux.Handle("GET /keys", &keys.Server{PublicKeys: []keys.PublicKey{{PublicKey: key.Public(), KeyID: keyID, Algorithm: oidc.ES256}}})
+	mux.HandleFunc("GET /.well-known/openid-configuration", p.describe)
+	mux.HandleFunc("GET /userinfo", p.userInfo)
 	mux.HandleFunc("GET /auth", p.authorize)
 	mux.HandleFunc("POST /token", p.token)
 	p.Server = httptest.NewServer(mux)
-	discovery.SetIssuer(p.URL)
 	t.Cleanup(p.Close)
 	return p
 }
@@ -60,11 +60,30 @@ func (p *Provider) Config() auth.OIDC {
 	return auth.OIDC{Issuer: p.URL, ClientID: clientID, ClientSecret: clientSecret}
 }
 
-// Vouch sets who signs in next. The claims replace the standard ones of the same name.
-func (p *Provider) Vouch(claims Claims) {
+// Vouch sets who signs in next. The claims, of the ID token and of the user info, replace the standard ones of the same name.
+func (p *Provider) Vouch(claims, info Claims) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.claims = claims
+	p.claims, p.info = claims, info
+}
+
+func (p *Provider) describe(w http.ResponseWriter, _ *http.Request) {
+	_ = json.NewEncoder(w).Encode(oidc.ProviderConfig{
+		IssuerURL: p.URL, AuthURL: p.URL + "/auth", TokenURL: p.URL + "/token", UserInfoURL: p.URL + "/userinfo", JWKSURL: p.URL + "/keys",
+		Algorithms: []string{oidc.ES256},
+	})
+}
+
+func (p *Provider) userInfo(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Authorization") != "Bearer "+accessToken {
+		http.Error(w, "invalid_token", http.StatusUnauthorized)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	info := Claims{"sub": "1001"}
+	maps.Copy(info, p.info)
+	_ = json.NewEncoder(w).Encode(info)
 }
 
 func (p *Provider) authorize(w http.ResponseWriter, r *http.Request) {
@@ -96,6 +115,6 @@ func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 	maps.Copy(claims, p.claims)
 	payload, _ := json.Marshal(claims) // Tests give only what encodes.
 	_ = json.NewEncoder(w).Encode(map[string]string{
-		"access_token": rand.Text(), "token_type": "Bearer", "id_token": keys.SignIDToken(p.key, keyID, oidc.ES256, string(payload)),
+		"access_token": accessToken, "token_type": "Bearer", "id_token": keys.SignIDToken(p.key, keyID, oidc.ES256, string(payload)),
 	})
 }
