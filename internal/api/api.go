@@ -53,6 +53,9 @@ func Register(mux *http.ServeMux, o Options) {
 	s.followUpRoutes()
 	s.operationRoutes()
 	s.changeRoute()
+	routes.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
+		problem(w, http.StatusNotFound, "there is no route "+r.Method+" "+r.URL.Path+"; /api/v1/openapi.json lists them")
+	})
 	mux.Handle("/api/", Guard(o.Auth, routes))
 	mux.Handle("/changes", s.forSenders("changes", routes))
 	s.webhookRoutes(mux)

@@ -93,9 +93,22 @@ func TestEveryDocumentedRouteNeedsTheRightCredential(t *testing.T) {
 			}
 		}
 	}
-	s.refuses(http.StatusUnauthorized, sender, "GET /metrics", "")
+	for _, request := range []string{"GET /metrics", "POST /mcp"} {
+		require.Contains(t, s.refuses(http.StatusUnauthorized, sender, request, ""), "the webhook token opens only")
+	}
+	require.Contains(t, s.refuses(http.StatusNotFound, viewer, "GET /api/v1/incident", ""), `"detail":"there is no route GET /api/v1/incident;`)
 	s.refuses(http.StatusOK, "", "GET /healthz", "")
 	s.refuses(http.StatusOK, "", "GET /readyz", "")
+}
+
+func TestAViewerChangesNothing(t *testing.T) {
+	s := start(t)
+	for request, body := range map[string]string{
+		"POST /api/v1/incidents/1/approve": `{"proposal_hash":"a"}`, "POST /api/v1/incidents/1/reject": `{"proposal_hash":"a"}`,
+		"POST /api/v1/incidents/1/close": "{}", "POST /api/v1/incidents/1/retry": "", "DELETE /api/v1/episodes/1": "",
+	} {
+		require.Contains(t, s.refuses(http.StatusForbidden, viewer, request, body), "vera is a viewer")
+	}
 }
 
 func TestTheWebhookTokenWorksAsABasicPassword(t *testing.T) {
@@ -117,8 +130,6 @@ func TestFromWebhookToApproval(t *testing.T) {
 	decision := `{"proposal_hash":"` + ok[incident.Incident](s, viewer, "GET"+path, "").Proposal.Hash + `"}`
 	require.Empty(t, ok[incident.Exchange](s, viewer, "POST"+path+"/ask", `{"question":"evidence 1"}`).Shifts)
 	s.call(viewer, "POST"+path+"/ask", `{"question":"rule out 1: a viewer cannot"}`)
-	s.refuses(http.StatusForbidden, viewer, "POST"+path+"/approve", decision)
-	s.refuses(http.StatusForbidden, viewer, "POST"+path+"/close", "{}")
 	s.refuses(http.StatusUnprocessableEntity, admin, "POST"+path+"/approve", "{}")
 	s.refuses(http.StatusConflict, admin, "POST"+path+"/approve", `{"proposal_hash":"another"}`)
 	s.refuses(http.StatusConflict, admin, "GET"+path+"/postmortem", "")
@@ -135,6 +146,7 @@ func TestFromWebhookToApproval(t *testing.T) {
 func TestRefusedWebhooksNameTheCauseAndAreCounted(t *testing.T) {
 	s := start(t)
 	require.Contains(t, s.refuses(http.StatusBadRequest, sender, "POST /alerts/signoz", "{"), "not valid JSON")
+	require.Contains(t, s.refuses(http.StatusNotFound, sender, "POST /alerts/prometheus", paymentDown), "/alerts/alertmanager")
 	tooLarge := strings.Repeat(" ", alert.MaxBodyBytes+1)
 	require.Contains(t, s.refuses(http.StatusRequestEntityTooLarge, sender, "POST /alerts/signoz", tooLarge), "16 MiB")
 	chunked := httptest.NewRequest(http.MethodPost, "/alerts/signoz", io.MultiReader(strings.NewReader(tooLarge)))
@@ -148,7 +160,7 @@ func TestRefusedWebhooksNameTheCauseAndAreCounted(t *testing.T) {
 		for _, r := range ok[health.Report](s, viewer, "GET /api/v1/status", "").Rejections {
 			counts[r.Reason] = r.Total
 		}
-		return counts["malformed"] == 1 && counts["too_large"] == 2 && counts["bad_alert"] == 1
+		return counts["malformed"] == 1 && counts["too_large"] == 2 && counts["bad_alert"] == 1 && counts["wrong_path"] == 1
 	}, time.Minute, 50*time.Millisecond)
 }
 

@@ -77,7 +77,9 @@ func New(c Config, apiToken, webhookToken secret.Value) *Authenticator {
 // cookie, so no page can make a signed-in browser call the API.
 func (a *Authenticator) Identify(r *http.Request) (Identity, error) {
 	t, err := a.holder(r, credential(r))
-	if err != nil {
+	if errors.Is(err, ErrUnknown) && a.MaySend(r) {
+		return Identity{}, fmt.Errorf("%w: the webhook token opens only /alerts and /changes", err)
+	} else if err != nil {
 		return Identity{}, err
 	}
 	via := "api"

@@ -32,6 +32,7 @@ func TestGuessingIsLimited(t *testing.T) {
 		"by address":                    {client{"192.0.2.1:1", ""}, client{"192.0.2.1:2", ""}, client{"192.0.2.2:1", ""}},
 		"by IPv6 network":               {client{"[2001:db8::1]:1", ""}, client{"[2001:db8::2]:1", ""}, client{"[2001:db8:1::1]:1", ""}},
 		"whatever a stranger forwards":  {client{"192.0.2.1:1", "192.0.2.7"}, client{"192.0.2.1:1", "192.0.2.8"}, client{"192.0.2.7:1", ""}},
+		"whatever port a proxy adds":    {client{proxy, "192.0.2.1:50001"}, client{proxy, "192.0.2.1:50002"}, client{proxy, "192.0.2.7:50001"}},
 		"by what a trusted proxy added": {client{proxy, "192.0.2.7, 192.0.2.1"}, client{proxy, "192.0.2.8, 192.0.2.1, 10.0.0.2"}, client{proxy, "192.0.2.7"}},
 	} {
 		t.Run(name, func(t *testing.T) {

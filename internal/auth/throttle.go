@@ -51,11 +51,20 @@ func (t *throttle) client(r *http.Request) netip.Prefix {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // Peers with no address share the zero one.
 	addr := peer.Addr().Unmap()
 	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
-		before, err := netip.ParseAddr(strings.TrimSpace(hop))
-		if err != nil || !slices.ContainsFunc(t.proxies, func(p netip.Prefix) bool { return p.Contains(addr) }) {
+		before := forwarded(strings.TrimSpace(hop))
+		if !before.IsValid() || !slices.ContainsFunc(t.proxies, func(p netip.Prefix) bool { return p.Contains(addr) }) {
 			break
 		}
 		addr = before.Unmap()
 	}
 	return netip.PrefixFrom(addr, min(addr.BitLen(), 64)).Masked()
+}
+
+// forwarded reads one hop, which some proxies write with the client's port. What is neither gives the zero address.
+func forwarded(hop string) netip.Addr {
+	if withPort, err := netip.ParseAddrPort(hop); err == nil {
+		return withPort.Addr()
+	}
+	addr, _ := netip.ParseAddr(hop)
+	return addr
 }
