@@ -63,6 +63,7 @@ func plot(c *brief.Chart, marks []mark) *chart {
 	if c == nil || len(c.Times) < 2 || len(c.Times) != len(c.Values) || c.Times[len(c.Times)-1] <= c.Times[0] {
 		return nil
 	}
+	c = closeUp(c, marks)
 	first, last := c.Times[0], c.Times[len(c.Times)-1]
 	// The axis stretches for a fix that came after the data, but only by a quarter.
 	end := last
@@ -102,6 +103,23 @@ func plot(c *brief.Chart, marks []mark) *chart {
 	return out
 }
 
+// closeUp drops the start of a long, flat lead-in, which would squeeze the incident and its marks
+// against the right edge. Twice as much time stays before the first mark or movement as after it.
+func closeUp(c *brief.Chart, marks []mark) *brief.Chart {
+	const fewestPoints = 16
+	flat := (slices.Max(c.Values) - slices.Min(c.Values)) / 10
+	moved := slices.IndexFunc(c.Values, func(v float64) bool { return math.Abs(v-c.Values[0]) > flat })
+	start, last := c.Times[max(moved, 0)], c.Times[len(c.Times)-1]
+	for _, m := range marks {
+		if at := m.At.UnixMilli(); at >= c.Times[0] {
+			start = min(start, at)
+		}
+	}
+	from, _ := slices.BinarySearch(c.Times, start-2*(last-start))
+	from = max(min(from, len(c.Times)-fewestPoints), 0)
+	return &brief.Chart{Unit: c.Unit, Times: c.Times[from:], Values: c.Values[from:]}
+}
+
 // quantity writes a value in one of brief.Chart's units, in few enough letters for an axis.
 func quantity(v float64, unit string) string {
 	step, scales := 1000.0, []string{unit, "k" + unit, "M" + unit, "G" + unit, "T" + unit}
@@ -115,7 +133,7 @@ func quantity(v float64, unit string) string {
 	case unit == "bytes":
 		step, scales = 1024, []string{" B", " KiB", " MiB", " GiB", " TiB"}
 	}
-	for len(scales) > 1 && math.Abs(v) >= step {
+	for len(scales) > 1 && math.Abs(v) >= 999.5 { // A fourth digit would not fit, even below 1,024.
 		v, scales = v/step, scales[1:]
 	}
 	if math.Abs(v) >= 10 {

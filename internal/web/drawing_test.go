@@ -30,9 +30,33 @@ func TestChartMarksKeepTheirNamesApart(t *testing.T) {
 	require.Nil(t, plot(&brief.Chart{Times: []int64{1}, Values: []float64{1}}, nil))
 }
 
+func TestChartsDropOnlyAFlatLeadIn(t *testing.T) {
+	start := func(value func(minute int) float64, marks ...mark) string {
+		c := &brief.Chart{}
+		for minute := range 60 {
+			c.Times, c.Values = append(c.Times, int64(minute)*60_000), append(c.Values, value(minute))
+		}
+		return plot(c, marks).From
+	}
+	step := func(minute int) float64 { return float64(minute / 52) }
+	require.Equal(t, "00:38", start(step))
+	require.Equal(t, "00:17", start(step, mark{At: time.Unix(45*60, 0)}), "a mark stays in view")
+	require.Equal(t, "00:00", start(func(minute int) float64 { return float64(minute) }, mark{At: time.Unix(58*60, 0)}), "a slow climb is the evidence")
+	require.Equal(t, "00:00", start(func(int) float64 { return 1 }), "so is a line that never moves")
+}
+
+func TestLongServiceNamesFitTheirBoxes(t *testing.T) {
+	g := layOut([]telemetry.Edge{{Caller: "web", Callee: "productcatalogservice"}}, []string{"web"}, nil)
+	short, long := g.Nodes[0], g.Nodes[1]
+	require.Greater(t, long.Width, 7*len(long.Name))
+	require.Less(t, short.Width, long.Width)
+	require.Less(t, short.X+short.Width, long.X)
+}
+
 func TestFiguresReadAsPeopleSayThem(t *testing.T) {
 	for want, got := range map[string]string{
 		"12 ms": quantity(0.0123, "s"), "2.5 s": quantity(2.5, "s"), "512 MiB": quantity(1<<29, "bytes"), "1.2k/s": quantity(1234, "/s"), "0.05%": quantity(0.0005, "ratio"),
+		"0.98 GiB": quantity(1007<<20, "bytes"), "1 s": quantity(0.9997, "s"),
 		"1,000,020": number(1_000_020), "3m 55s": lapse(235 * time.Second), "2h": lapse(2 * time.Hour), "3m ago": ago(time.Unix(0, 0), time.Unix(235, 0)),
 		"−61": points(brief.Shift{Old: 0.614, New: 0.004}).Text, "+1": points(brief.Shift{Old: 0.984, New: 1}).Text,
 	} {
@@ -52,7 +76,7 @@ func TestAnyGraphFitsItsDrawing(t *testing.T) {
 		require.LessOrEqual(t, len(g.Nodes), maxNodes)
 		places, roles := map[[2]int]bool{}, map[string]string{}
 		for _, n := range g.Nodes {
-			require.True(t, n.X >= 0 && n.Y >= 0 && n.X+nodeWidth <= g.Width && n.Y+nodeHeight <= g.Height)
+			require.True(t, n.X >= 0 && n.Y >= 0 && n.X+n.Width <= g.Width && n.Y+nodeHeight <= g.Height)
 			places[[2]int{n.X, n.Y}], roles[n.Name] = true, n.Role
 		}
 		require.Len(t, places, len(g.Nodes))

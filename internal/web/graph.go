@@ -5,15 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
 const (
 	// maxNodes and maxColumn keep the graph readable when hundreds of services are affected.
-	maxNodes, maxColumn   = 18, 7
-	nodeWidth, nodeHeight = 120, 30
-	columnStep, rowStep   = 164, 44
+	maxNodes, maxColumn            = 18, 7
+	nodeHeight, rowStep, columnGap = 30, 44, 44
+	// A column is as wide as its longest name, within these bounds.
+	minLetters, maxLetters = 10, 28
 	// margin leaves room for lines that pass around a service.
 	margin = 10
 )
@@ -24,14 +26,15 @@ type graph struct {
 	Nodes         []*node
 	Links         []link
 	// Hidden counts the affected services that are not drawn.
-	Hidden int
+	Hidden  int
+	columns [][]*node
 }
 
 type node struct {
 	Name string
 	// Role is "suspect", "affected" or "other".
-	Role string
-	X, Y int
+	Role        string
+	X, Y, Width int
 	// height is the length of the longest chain of calls from here.
 	height int
 }
@@ -70,8 +73,8 @@ func layOut(edges []telemetry.Edge, suspects, affected []string) *graph {
 	edges = slices.DeleteFunc(slices.Clone(edges), func(e telemetry.Edge) bool {
 		return nodes[e.Caller] == nil || nodes[e.Callee] == nil || e.Caller == e.Callee
 	})
-	g := &graph{}
-	g.place(columns(names, nodes, edges), nodes, edges)
+	g := &graph{columns: columns(names, nodes, edges)}
+	g.place(nodes, edges)
 	for _, e := range edges {
 		if from, to := nodes[e.Caller], nodes[e.Callee]; slices.Contains(g.Nodes, from) && slices.Contains(g.Nodes, to) {
 			g.Links = append(g.Links, g.connect(from, to))
@@ -145,9 +148,9 @@ func columns(names []string, nodes map[string]*node, edges []telemetry.Edge) [][
 }
 
 // place centres each column, and orders it by where its callers are, so that few lines cross.
-func (g *graph) place(columns [][]*node, nodes map[string]*node, edges []telemetry.Edge) {
-	rows := len(slices.MaxFunc(columns, func(a, b []*node) int { return len(a) - len(b) }))
-	g.Width, g.Height = (len(columns)-1)*columnStep+nodeWidth+4, (rows-1)*rowStep+nodeHeight+2*margin
+func (g *graph) place(nodes map[string]*node, edges []telemetry.Edge) {
+	rows := len(slices.MaxFunc(g.columns, func(a, b []*node) int { return len(a) - len(b) }))
+	g.Height = (rows-1)*rowStep + nodeHeight + 2*margin
 	pull := func(n *node) int {
 		sum, callers := 0, 0
 		for _, e := range edges {
@@ -157,40 +160,49 @@ func (g *graph) place(columns [][]*node, nodes map[string]*node, edges []telemet
 		}
 		return sum / max(callers, 1)
 	}
-	for i, column := range columns {
+	x := 2
+	for _, column := range g.columns {
+		letters := minLetters
+		for _, n := range column {
+			letters = max(letters, min(utf8.RuneCountInString(n.Name), maxLetters))
+		}
+		width := 7*letters + 22
 		slices.SortFunc(column, func(a, b *node) int { return cmp.Or(pull(a)-pull(b), cmp.Compare(a.Name, b.Name)) })
 		for row, n := range column {
-			n.X, n.Y = 2+i*columnStep, margin+row*rowStep+(rows-len(column))*rowStep/2
+			n.X, n.Y, n.Width = x, margin+row*rowStep+(rows-len(column))*rowStep/2, width
 		}
-		g.Nodes = append(g.Nodes, column...)
+		g.Nodes, g.Width = append(g.Nodes, column...), x+width+2
+		x += width + columnGap
 	}
 }
 
 // connect draws a call. A line that skips columns crosses each between its services, never behind one.
 func (g *graph) connect(from, to *node) link {
-	x, y, endX, endY := from.X+nodeWidth, from.Y+nodeHeight/2, to.X-1, to.Y+nodeHeight/2
+	x, y, endX, endY := from.X+from.Width, from.Y+nodeHeight/2, to.X-1, to.Y+nodeHeight/2
 	if to.X < from.X {
-		x, endX = from.X, to.X+nodeWidth+1
+		x, endX = from.X, to.X+to.Width+1
 	}
 	var path strings.Builder
 	fmt.Fprintf(&path, "M%d %d", x, y)
 	curveTo := func(toX, toY int) {
 		fmt.Fprintf(&path, "C%d %d %[1]d %[3]d %[4]d %[3]d", (x+toX)/2, y, toY, toX)
 	}
-	for left := from.X + columnStep; left < to.X; left += columnStep {
-		lane := g.clearOf(left, (y+endY)/2)
-		curveTo(left, lane)
-		x, y = left+nodeWidth, lane
-		fmt.Fprintf(&path, "H%d", x)
+	for _, column := range g.columns {
+		if n := column[0]; n.X > from.X && n.X < to.X {
+			lane := clearOf(column, (y+endY)/2)
+			curveTo(n.X, lane)
+			x, y = n.X+n.Width, lane
+			fmt.Fprintf(&path, "H%d", x)
+		}
 	}
 	curveTo(endX, endY)
 	return link{Path: path.String(), Text: from.Name + " calls " + to.Name, Hot: from.Role != "other" && to.Role != "other"}
 }
 
-// clearOf moves y off any service of the column at x, into the nearer gap.
-func (g *graph) clearOf(x, y int) int {
-	for _, n := range g.Nodes {
-		if offset := y - n.Y - nodeHeight/2; n.X == x && offset > -rowStep/2 && offset < rowStep/2 {
+// clearOf moves y off any service of a column, into the nearer gap.
+func clearOf(column []*node, y int) int {
+	for _, n := range column {
+		if offset := y - n.Y - nodeHeight/2; offset > -rowStep/2 && offset < rowStep/2 {
 			return n.Y + nodeHeight/2 + cmp.Or(cmp.Compare(offset, 0), -1)*rowStep/2
 		}
 	}

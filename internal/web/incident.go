@@ -18,6 +18,8 @@ const (
 	overviewAlerts, sampledAlerts = 5, 50
 	// feedLength is how many events a page opens with. The audit log has them all.
 	feedLength = 200
+	// unlikely is the confidence below which a hypothesis is folded away.
+	unlikely = 0.01
 )
 
 type incidentView struct {
@@ -115,6 +117,15 @@ func (v *incidentView) contenders() []brief.Hypothesis {
 	return head(v.Brief.Hypotheses, 1)
 }
 
+// plausible counts the hypotheses that are not folded away. The best always shows.
+func (v *incidentView) plausible() int {
+	n := len(v.Brief.Hypotheses)
+	for n > 1 && v.Brief.Hypotheses[n-1].Confidence < unlikely {
+		n--
+	}
+	return n
+}
+
 // standing is the decision on the latest proposal. One on a proposal since replaced does not count.
 func (v *incidentView) standing() *incident.Decision {
 	if v.Decision == nil || v.Proposal == nil || v.Decision.ProposalHash != v.Proposal.Hash {
@@ -171,6 +182,9 @@ type entry struct {
 	At         time.Time
 	Tone, Text string
 }
+
+// day is the date of an entry, for a timeline that runs past midnight.
+func (e entry) day() string { return e.At.UTC().Format("2 Jan 2006") }
 
 var momentTones = map[brief.MomentKind]string{brief.Changed: "accent", brief.Began: "warn", brief.Alerted: "bad"}
 

@@ -64,7 +64,7 @@ var restingStates = []incident.State{
 }
 
 func (c *console) listIncidents(w http.ResponseWriter, r *http.Request) (err error) {
-	v := listView{pager: newPager(r), Tab: r.Form.Get("tab"), PublicURL: c.Engine.PublicURL}
+	v := listView{pager: newPager(r), Tab: r.Form.Get("tab"), PublicURL: c.origin}
 	if v.frame, err = c.liveFrame(r, "Incidents", "/"); err != nil {
 		return err
 	}

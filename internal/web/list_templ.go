@@ -696,7 +696,7 @@ func incidentRow(f frame, s incident.Summary) templ.Component {
 
 func testAlert(publicURL string) string {
 	return "curl " + publicURL + `/alerts/alertmanager \
-  -H "Authorization: Bearer $WEBHOOK_TOKEN" \
+  -H "Authorization: Bearer $AGENT99_WEBHOOK_TOKEN" \
   -d '{"alerts":[{"labels":{"alertname":"FirstAlert","service":"checkout"}}]}'`
 }
 
@@ -717,20 +717,20 @@ func firstAlert(publicURL string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 57, "<section id=\"welcome\" class=\"card welcome\"><h2>Waiting for the first alert</h2><p class=\"muted\">This page fills in by itself when one arrives.</p><ol><li><h3>Find the webhook token</h3><p>Unless you set <code>AGENT99_WEBHOOK_TOKEN</code>, it is in the file <code>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 57, "<section id=\"welcome\" class=\"card welcome\"><h2>Waiting for the first alert</h2><p class=\"muted\">This page fills in by itself when one arrives.</p><ol><li><h3>Find the webhook token</h3><p>Unless you set one, it is in the file <code>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var33 string
 		templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(config.WebhookTokenFile)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `list.templ`, Line: 143, Col: 41}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `list.templ`, Line: 142, Col: 74}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var33))
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 58, "</code> in the data folder.</p></li><li><h3>Send a test alert</h3><pre>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 58, "</code>, whose path the server logs when it starts. The next step reads it from <code>AGENT99_WEBHOOK_TOKEN</code>.</p></li><li><h3>Send a test alert</h3><pre>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

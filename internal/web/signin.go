@@ -10,9 +10,7 @@ import (
 	"github.com/agent99/agent99/internal/auth"
 )
 
-const linkPath = "/sign-in/link"
-
-var ssoPath = url.URL{Path: "/sign-in/sso"}
+const linkPath, ssoPath = "/sign-in/link", "/sign-in/sso"
 
 // SignInLink is the address at which an invitation signs a browser in.
 func SignInLink(publicURL string, i auth.Invitation) string {
@@ -29,7 +27,12 @@ func local(next string) string {
 }
 
 func (c *console) offerSignIn(w http.ResponseWriter, r *http.Request, status int, next, problem string) {
-	c.render(w, r, status, signInPage(c.Sessions.HasSSO(), local(next), problem))
+	next, sso := local(next), ""
+	if c.Sessions.HasSSO() {
+		// The provider returns to the public address, so the attempt's cookie must be set there.
+		sso = c.origin + ssoPath + "?next=" + url.QueryEscape(next)
+	}
+	c.render(w, r, status, signInPage(sso, next, problem))
 }
 
 func (c *console) showSignIn(w http.ResponseWriter, r *http.Request) error {
@@ -52,6 +55,7 @@ func (c *console) enter(w http.ResponseWriter, r *http.Request, next string, err
 	case status == http.StatusServiceUnavailable:
 		return err
 	default:
+		c.Logger.WarnContext(r.Context(), "a sign-in was refused", "peer", r.RemoteAddr, "error", err)
 		c.offerSignIn(w, r, status, next, sentence(err.Error()))
 	}
 	return nil

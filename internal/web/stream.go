@@ -81,6 +81,9 @@ func writeEvent(w io.Writer, id int64, data string) {
 
 // streamActivity sends each of an incident's events as an item of its feed.
 func (c *console) streamActivity(w http.ResponseWriter, r *http.Request, id incident.ID) error {
+	if _, err := c.store.Incident(r.Context(), id, 0); err != nil {
+		return err
+	}
 	return c.stream(w, r, func(ctx context.Context, w io.Writer, after int64) (int64, error) {
 		events, err := c.store.Events(ctx, id, after, 1000)
 		for _, e := range events {

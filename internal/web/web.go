@@ -44,6 +44,8 @@ type console struct {
 	Options
 	store   *store.Store
 	origins *http.CrossOriginProtection
+	// origin is the public address, with no slash at its end.
+	origin string
 }
 
 // handler answers a request, or returns the error to answer with.
@@ -51,12 +53,12 @@ type handler func(http.ResponseWriter, *http.Request) error
 
 // Register adds the console to mux.
 func Register(mux *http.ServeMux, o Options) {
-	c := &console{Options: o, store: o.Engine.Store, origins: http.NewCrossOriginProtection()}
-	// A proxy may rewrite the Host header. The config has checked the address.
-	public, _ := url.Parse(o.Engine.PublicURL)
-	_ = c.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host)
+	public, _ := url.Parse(o.Engine.PublicURL) // The config has checked the address.
+	c := &console{Options: o, store: o.Engine.Store, origins: http.NewCrossOriginProtection(), origin: public.Scheme + "://" + public.Host}
+	_ = c.origins.AddTrustedOrigin(c.origin) // A proxy may rewrite the Host header.
 
 	routes := map[string]handler{
+		"/":                  c.notFound,
 		"GET /static/{file}": serveAsset,
 		"GET /sign-in":       c.showSignIn,
 		"POST /sign-in":      c.signIn,
@@ -83,7 +85,7 @@ func Register(mux *http.ServeMux, o Options) {
 		"POST /incidents/{id}/retry":   c.approver(act(c.retry)),
 	}
 	if o.Sessions.HasSSO() {
-		routes["GET "+ssoPath.Path], routes["GET "+auth.CallbackPath] = c.beginSSO, c.finishSSO
+		routes["GET "+ssoPath], routes["GET "+auth.CallbackPath] = c.beginSSO, c.finishSSO
 	}
 	if o.Demo != nil {
 		routes["GET /scenarios"], routes["POST /scenarios"] = c.viewer(c.showScenarios), c.approver(c.launch)
@@ -171,10 +173,23 @@ func (c *console) fail(w http.ResponseWriter, r *http.Request, err error) {
 		}
 		c.offerSignIn(w, r, status, next, "")
 	default:
-		f := c.frame(r, http.StatusText(status), "")
-		f.Still = true
-		c.render(w, r, status, failurePage(f, message))
+		c.showFailure(w, r, status, message)
 	}
+}
+
+var failureTitles = map[int]string{http.StatusNotFound: "Not found", http.StatusForbidden: "Refused"}
+
+func (c *console) showFailure(w http.ResponseWriter, r *http.Request, status int, message string) {
+	f := c.frame(r, cmp.Or(failureTitles[status], "That did not work"), "")
+	f.Still = true
+	c.render(w, r, status, failurePage(f, message))
+}
+
+// notFound asks for no sign-in, which would send someone with a wrong address looking for a wrong token.
+func (c *console) notFound(w http.ResponseWriter, r *http.Request) error {
+	who, _ := c.Sessions.Identify(r) // A stranger gets the page with no name on it.
+	c.showFailure(w, r.WithContext(auth.With(r.Context(), who)), http.StatusNotFound, "Nothing answers at this address.")
+	return nil
 }
 
 // frame is what every page shows around its content.

@@ -8,12 +8,14 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/app"
 	"github.com/agent99/agent99/internal/auth"
+	"github.com/agent99/agent99/internal/auth/oidctest"
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/test/programs"
@@ -39,8 +41,10 @@ func TestEveryPageNeedsASession(t *testing.T) {
 	require.Equal(t, http.StatusUnauthorized, stranger.post("/sign-in", url.Values{"token": {programs.WebhookToken}}).StatusCode)
 	require.Equal(t, http.StatusUnauthorized, stranger.get("/sign-in/link?code=").StatusCode, "only the demo has a link")
 	require.Equal(t, http.StatusUnauthorized, viewer.get("/api/v1/incidents").StatusCode, "a cookie does not open the API")
-	for _, path := range []string{"/scenarios", "/incidents/INC-0002", "/incidents/x"} {
-		require.Equal(t, http.StatusNotFound, viewer.get(path).StatusCode, path)
+	for _, path := range []string{"/scenarios", "/incidents/INC-0002", "/incidents/INC-0002/stream", "/incidents/x"} {
+		response := viewer.open(http.MethodGet, path, nil)
+		require.Equal(t, http.StatusNotFound, response.StatusCode, path)
+		require.Contains(t, viewer.read(response).Text, "Back to the incidents", path)
 	}
 }
 
@@ -53,6 +57,16 @@ func TestSignInReturnsOnlyToThisServer(t *testing.T) {
 	} {
 		require.Equal(t, want, v.post("/sign-in", url.Values{"token": {viewerToken}, "next": {next}}).Header.Get("Location"), next)
 	}
+}
+
+func TestAddressesStartAtThePublicOne(t *testing.T) {
+	s := start(t, func(o *app.Options) {
+		o.Config.PublicURL = "http://console.invalid/"
+		o.Config.Auth.OIDC = oidctest.Start(t).Config()
+		o.Config.Auth.OIDC.Viewers.Groups = []string{"sre"}
+	})
+	require.Contains(t, s.visit().get("/audit").Text, `href="http://console.invalid/sign-in/sso?next=%2Faudit"`)
+	require.Contains(t, s.signIn(viewerToken).get("/").Text, "curl http://console.invalid/alerts/alertmanager")
 }
 
 func TestChangesNeedAnApproverOnThisSite(t *testing.T) {
@@ -85,7 +99,10 @@ func TestMemoryIsCorrectedAndForgotten(t *testing.T) {
 	require.Contains(t, v.post(first+"/reject", url.Values{"hash": {hash}, "reason": {"It is redis."}}).Text, "Over to you")
 	require.Contains(t, v.get("/memory").Text, "Unconfirmed")
 
-	v.post(first+"/close", url.Values{"service": {" redis "}, "cause": {string(brief.Memory)}})
+	s.clock.Set(s.clock.Now().Add(24 * time.Hour))
+	closed := v.post(first+"/close", url.Values{"service": {" redis "}, "cause": {string(brief.Memory)}, "note": {"No eviction policy."}}).Text
+	require.Regexp(t, `(?s)id="true-cause".*<b>redis</b>.*Likely cause.*Closed by.*No eviction policy.*id="rest"`, closed, "the correction comes before the guess")
+	require.Regexp(t, `(?s)3 Jan 2027, UTC.*class="day">4 Jan 2027`, closed)
 	require.Contains(t, v.get("/memory").Text, "Out of memory in redis as recorded by a person")
 	require.Equal(t, s.incident(1).Postmortem, v.get(first+"/postmortem.md").Text)
 	v.post(first+"/forget", nil)

@@ -49,8 +49,8 @@ func TestRealDemoFromScenarioToPostmortem(t *testing.T) {
 	b.write("#question", "evidence 1\r")
 	b.see("#exchanges .answer", "What would change it")
 
-	b.await(`(document.querySelector("#replaced:not([hidden]) button")?.click(), true)`) // With some seeds an earlier proposal came first.
-	b.click("#approve")
+	// A late alert may replace the proposal at any moment, which locks the button until that is confirmed.
+	b.await(fmt.Sprintf("(%s?.click(), %s?.click(), !%[2]s)", element("#replaced:not([hidden]) button"), element("#approve")))
 	b.see("#decision", "healthy windows in a row")
 	b.see("#decision", "Recovery verified")
 	b.await(element(".chart .mark.accent") + "&&" + element(".chart .mark.warn") + "&&" + element(".chart .mark.good"))
@@ -234,8 +234,12 @@ func TestRealFollowUpsMoveConfidence(t *testing.T) {
 	b.await(`document.querySelectorAll("[data-row]").length == 1 && location.search == "?q=prod"`)
 	b.click("[data-row]")
 
-	b.click("#unknowns button")
-	b.see("#exchanges", "Run check 1")
+	b.see("#unknowns button", "Run the check")
+	// The second question is sent while the first is being answered, and waits its turn.
+	eval[bool](b, element("#unknowns button")+`.click(); question.value = "evidence 2"; ask.requestSubmit(); true`)
+	b.see("#exchanges .exchange:first-child", "Run check 1")
+	b.see("#exchanges .exchange:last-child", "hypothesis 2")
+	eval[bool](b, `question.value = ""; true`)
 	top := s.incident(id).Brief.Hypotheses[0]
 	b.see("#cause", brief.Percent(top.Confidence))
 	b.click(".hypothesis .fold summary")

@@ -39,6 +39,7 @@
       drawnAt = Date.now();
       restoreDrafts();
       guardProposal();
+      showSuspect();
       tick();
       offline('');
     } catch {
@@ -106,6 +107,19 @@
     }
   }
 
+  // A graph wider than the screen opens on its suspect, and is then the reader's to scroll.
+
+  let centred = null;
+
+  function showSuspect() {
+    const suspect = $('.node.suspect');
+    const view = suspect?.closest('.scrolls');
+    if (!view || view === centred) return;
+    centred = view;
+    const middle = (element) => (({ left, right }) => (left + right) / 2)(element.getBoundingClientRect());
+    view.scrollLeft += middle(suspect) - middle(view);
+  }
+
   // The proposal: one that replaces another cannot be decided until the reader says that they saw the
   // change, and the first one cannot take a click that was already on its way.
 
@@ -155,21 +169,23 @@
     }
   }
 
+  // A form is not sent twice at once, and questions from different forms wait their turn.
   const busy = new Set();
+  let asking = Promise.resolve();
 
   addEventListener('submit', async (event) => {
     const form = event.target;
     if (!form.matches('[data-post], [data-ask], [data-filter]')) return;
     event.preventDefault();
     if (form.matches('[data-filter]')) return filter(form);
-    const asking = form.matches('[data-ask]');
-    const lane = asking ? 'ask' : form;
-    if (busy.has(lane)) return;
-    busy.add(lane);
+    if (busy.has(form)) return;
+    busy.add(form);
+    form.ariaBusy = 'true';
     $('#toast').textContent = '';
     const sent = [...form.querySelectorAll('[id]')].filter((field) => drafts.has(field.id)).map((field) => [field, field.value]);
     try {
-      await (asking ? ask(form) : post(form));
+      if (form.matches('[data-ask]')) await (asking = Promise.allSettled([asking]).then(() => ask(form)));
+      else await post(form);
       for (const [field, value] of sent) {
         if (field.value !== value) continue; // The next question is already being typed.
         drafts.delete(field.id);
@@ -179,7 +195,8 @@
     } catch (error) {
       $('#toast').textContent = error instanceof TypeError ? 'The connection was lost. Check whether it took effect before you try again.' : error.message;
     }
-    busy.delete(lane);
+    busy.delete(form);
+    form.ariaBusy = null;
     refresh();
   });
 
@@ -216,6 +233,7 @@
   });
 
   listen();
+  showSuspect();
   tick();
   setInterval(tick, 1000);
 })();
