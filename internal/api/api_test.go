@@ -146,7 +146,6 @@ func TestFromWebhookToApproval(t *testing.T) {
 func TestRefusedWebhooksNameTheCauseAndAreCounted(t *testing.T) {
 	s := start(t)
 	require.Contains(t, s.refuses(http.StatusBadRequest, sender, "POST /alerts/signoz", "{"), "not valid JSON")
-	require.Contains(t, s.refuses(http.StatusNotFound, sender, "POST /alerts/prometheus", paymentDown), "/alerts/alertmanager")
 	tooLarge := strings.Repeat(" ", alert.MaxBodyBytes+1)
 	require.Contains(t, s.refuses(http.StatusRequestEntityTooLarge, sender, "POST /alerts/signoz", tooLarge), "16 MiB")
 	chunked := httptest.NewRequest(http.MethodPost, "/alerts/signoz", io.MultiReader(strings.NewReader(tooLarge)))
@@ -160,7 +159,7 @@ func TestRefusedWebhooksNameTheCauseAndAreCounted(t *testing.T) {
 		for _, r := range ok[health.Report](s, viewer, "GET /api/v1/status", "").Rejections {
 			counts[r.Reason] = r.Total
 		}
-		return counts["malformed"] == 1 && counts["too_large"] == 2 && counts["bad_alert"] == 1 && counts["wrong_path"] == 1
+		return counts["malformed"] == 1 && counts["too_large"] == 2 && counts["bad_alert"] == 1
 	}, time.Minute, 50*time.Millisecond)
 }
 

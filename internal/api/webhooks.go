@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/lifecycle"
-	"github.com/agent99/agent99/internal/secret"
 	"github.com/agent99/agent99/internal/selfmon"
 	"github.com/agent99/agent99/internal/store"
 )
@@ -50,11 +48,6 @@ func (s *server) webhookRoutes(mux *http.ServeMux) {
 		}
 		s.api.OpenAPI().AddOperation(&op)
 	}
-	// A sender with a mistyped address loses every alert, so the health page must show it.
-	mux.Handle("/alerts/", s.forSenders("unknown", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.refuse(w, r, "unknown", http.StatusNotFound,
-			fmt.Errorf("nothing takes alerts at %.100q; use /alerts/signoz, /alerts/alertmanager or /alerts/grafana", secret.Mask(r.URL.Path)))
-	})))
 }
 
 // forSenders admits the webhook token, and an approver's.
@@ -128,7 +121,7 @@ func (s *server) ingest(w http.ResponseWriter, r *http.Request, sender alert.Sen
 }
 
 var reasons = map[int]string{
-	http.StatusBadRequest: "malformed", http.StatusUnauthorized: "unauthorized", http.StatusNotFound: "wrong_path",
+	http.StatusBadRequest: "malformed", http.StatusUnauthorized: "unauthorized",
 	http.StatusRequestEntityTooLarge: "too_large", http.StatusServiceUnavailable: "unavailable",
 }
 
