@@ -36,7 +36,7 @@ func (c *Config) decode(r io.Reader, dir string) error {
 		return fmt.Errorf("the file is over the limit of %d MiB", maxBytes>>20)
 	}
 	tokens := lexer.Tokenize(strings.ReplaceAll(string(text), "\r\n", "\n"))
-	if err := cmp.Or(checkDepth(tokens), checkSpaces(tokens)); err != nil {
+	if err := cmp.Or(checkDepth(tokens), checkMarks(tokens)); err != nil {
 		return err
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -97,10 +97,12 @@ func checkDepth(tokens token.Tokens) error {
 	return nil
 }
 
-// checkSpaces names the blanks that look like spaces, and that YAML does not take for them.
-func checkSpaces(tokens token.Tokens) error {
+// checkMarks names blanks that only look like spaces, and tags, which the decoder ignores or panics on.
+func checkMarks(tokens token.Tokens) error {
 	for _, t := range tokens {
 		switch {
+		case t.Type == token.TagType:
+			return fmt.Errorf("line %d: YAML tags are not supported; put quotes around a value that starts with an exclamation mark", t.Position.Line)
 		case t.Type == token.InvalidType && strings.Contains(t.Origin, "\t"):
 			return fmt.Errorf("line %d: YAML takes no tab here; indent with spaces", t.Position.Line)
 		case t.Type == token.StringType && (strings.HasPrefix(t.Value, "\u00a0") || strings.Contains(t.Value, ":\u00a0")):

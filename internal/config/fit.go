@@ -43,8 +43,8 @@ func (f fitter) fit(node *ast.Node, t reflect.Type, key string) error {
 	switch n := (*node).(type) {
 	case *ast.AnchorNode:
 		return f.fit(&n.Value, t, key)
-	case *ast.AliasNode, *ast.TagNode:
-		return nil // The decoder checks these.
+	case *ast.AliasNode:
+		return nil // The decoder checks what it stands for.
 	case *ast.NullNode:
 		if n.Token.Type == token.ImplicitNullType && !isGroup && t.Kind() != reflect.Slice {
 			return mistake(n, key, "has no value; write one or remove the key, and put quotes around a value that starts with #")

@@ -93,6 +93,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"remediation: {dry_run: yes}":                              "remediation.dry_run must be true or false",
 		"remediation:\n  dry_run:\n":                               "line 2: remediation.dry_run has no value",
 		"slack:\n  channel: #incidents\n":                          "starts with #",
+		"api_token: !env hunter2":                                  "tags are not supported",
+		"runbooks: !!str a":                                        "tags are not supported",
 		"verify: {windows: 2.5}":                                   "whole number",
 		"limits: {webhooks: 010}":                                  "leading zero",
 		"verify: {error_margin: 1%}":                               "verify.error_margin must be a number",
