@@ -17,13 +17,13 @@ func TestEvalCasesScoresTheConfiguredModel(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.Mkdir("a", 0o700))
 	write := func(path, text string) { require.NoError(t, os.WriteFile(path, []byte(text), 0o600)) }
-	metrics := "time,cart|cpu,web|cpu\n"
+	metrics := []byte("time,cart|cpu,web|cpu\n")
 	for i := range 40 {
-		metrics += fmt.Sprintf("%d,%d,%d\n", 60*i, 100+i%3+900*(i/35), 100+i%2)
+		metrics = fmt.Appendf(metrics, "%d,%d,%d\n", 60*i, 100+i%3+900*(i/35), 100+i%2)
 	}
 	write("labels.csv", "case,root_cause_service\na,cart\n")
 	write("a/alert.json", `{"time": 2100}`)
-	write("a/metrics.csv", metrics)
+	write("a/metrics.csv", string(metrics))
 	d := desk{T: t, stderr: new(bytes.Buffer)}
 	d.fails("eval cases . --model", "model.provider")
 
