@@ -43,7 +43,7 @@ func nameWebhookPaths(w http.ResponseWriter, _ *http.Request) {
 
 // Serve answers requests on l until ctx ends, and then lets those in flight finish.
 func (a *App) Serve(ctx context.Context, l net.Listener) error {
-	server := &http.Server{Handler: a.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	server := &http.Server{Handler: a.Handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 	server.BaseContext = func(net.Listener) context.Context { return web.BaseContext(ctx) }
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()

@@ -110,6 +110,8 @@ func summaryOf(b Brief) string {
 		return "Inconclusive: nothing stands out in what could be read. " + b.BlindSpots[0]
 	case !ok:
 		return "Inconclusive: nothing stands out in the telemetry."
+	case top.Confidence < 0.01:
+		return "Inconclusive: the evidence points to none of the remaining suspects."
 	case b.Verdict == Likely:
 		return fmt.Sprintf("Likely cause (%s): %s", Percent(top.Confidence), top.Statement)
 	case b.Verdict == NotAnOutage:

@@ -21,7 +21,7 @@ const (
 var outcomeLabels = map[Outcome]string{
 	Verified: "Recovery verified", Failed: "The fix did not help", Unverified: "Recovery could not be verified",
 	NotRun: "The fix was not run", Uncertain: "The fix may or may not have run", Rejected: "The proposal was rejected",
-	Expired: "The proposal expired", NoRunbook: "No safe runbook", SelfHealed: "Recovered by itself",
+	Expired: "The proposal expired", NoRunbook: "No fix was proposed", SelfHealed: "Recovered by itself",
 	ClosedEarly: "Closed by a person", Merged: "Merged into another incident",
 }
 

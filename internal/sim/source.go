@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agent99/agent99/internal/runbook"
@@ -59,6 +60,9 @@ func (w *World) Gather(_ context.Context, q telemetry.Query) (*telemetry.Data, e
 func read[T any](data *telemetry.Data, tool, purpose, unit string, query func() []T) []T {
 	began := time.Now()
 	found := query()
+	if len(found) == 1 && unit != "series" {
+		unit = strings.TrimSuffix(unit, "s")
+	}
 	data.Calls = append(data.Calls, telemetry.Call{
 		Tool: "sim_" + tool, Purpose: purpose, Result: fmt.Sprintf("%d %s", len(found), unit), Took: time.Since(began),
 	})
