@@ -4,6 +4,7 @@ package faults
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,40 +14,43 @@ import (
 	"github.com/agent99/agent99/test/programs"
 )
 
-// onEachStore runs test on SQLite, where its URL is empty, and on PostgreSQL.
-func onEachStore(t *testing.T, test func(t *testing.T, databaseURL string)) {
+// onEachStore runs test on SQLite, whose URLs are empty, and on PostgreSQL.
+func onEachStore(t *testing.T, test func(t *testing.T, newDatabase func() string)) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) {
 		t.Parallel()
-		test(t, "")
+		test(t, func() string { return "" })
 	})
 	t.Run("postgres", func(t *testing.T) {
 		t.Parallel()
-		test(t, programs.StartPostgres(t).NewDatabase(t))
+		pg := programs.StartPostgres(t)
+		test(t, func() string { return pg.NewDatabase(t) })
 	})
 }
 
 func TestRealKillsAtRandomMoments(t *testing.T) {
-	onEachStore(t, func(t *testing.T, databaseURL string) {
-		const killsPerSite = 4
-		kills, d := scaled(24, 1000), dice()
-		tr := startTrial(t, setup{sites: kills / killsPerSite, replicas: 1, databaseURL: databaseURL})
-		for kill := range kills {
-			if kill%killsPerSite == 0 {
-				tr.keepBusy()
+	onEachStore(t, func(t *testing.T, newDatabase func() string) {
+		inRounds(t, func(t *testing.T, d *rand.Rand) {
+			const killsPerSite = 4
+			kills := scaled(24, 100)
+			tr := startTrial(t, setup{sites: kills / killsPerSite, replicas: 1, databaseURL: newDatabase()})
+			for kill := range kills {
+				if kill%killsPerSite == 0 {
+					tr.keepBusy()
+				}
+				// Most of the work of a process comes in its first moments, as it resumes.
+				pause(d, []time.Duration{50, 200, 800, 2000}[d.IntN(4)]*time.Millisecond)
+				tr.replicas[0].Kill()
+				tr.replicas[0].Start()
 			}
-			// Most of the work of a process comes in its first moments, as it resumes.
-			pause(d, []time.Duration{50, 200, 800}[d.IntN(3)]*time.Millisecond)
-			tr.replicas[0].Kill()
-			tr.replicas[0].Start()
-		}
-		tr.judge(fmt.Sprintf("%d kills", kills))
+			tr.judge(fmt.Sprintf("%d kills", kills))
+		})
 	})
 }
 
 func TestRealKillsAroundTheEffect(t *testing.T) {
-	onEachStore(t, func(t *testing.T, databaseURL string) {
-		tr := startTrial(t, setup{sites: 2, replicas: 1, databaseURL: databaseURL})
+	onEachStore(t, func(t *testing.T, newDatabase func() string) {
+		tr := startTrial(t, setup{sites: 2, replicas: 1, databaseURL: newDatabase()})
 		agent := tr.replicas[0]
 		for _, afterEffect := range []bool{false, true} {
 			var killed atomic.Bool

@@ -4,6 +4,7 @@ package faults
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"syscall"
 	"testing"
 	"time"
@@ -17,8 +18,12 @@ const frozenFor = 11 * time.Second
 
 func TestRealThreeReplicasUnderFaults(t *testing.T) {
 	t.Parallel()
+	inRounds(t, threeReplicasUnderFaults)
+}
+
+func threeReplicasUnderFaults(t *testing.T, d *rand.Rand) {
 	const killsPerSite = 8 // Slack takes one post a second, and an incident makes three.
-	kills, d, pg := scaled(40, 1000), dice(), programs.StartPostgres(t)
+	kills, pg := scaled(40, 100), programs.StartPostgres(t)
 	p := startProxy(t, pg.Addr, pg.NewDatabase(t))
 	tr := startTrial(t, setup{sites: kills / killsPerSite, replicas: 3, databaseURL: p.url})
 

@@ -33,7 +33,7 @@ import (
 )
 
 var (
-	full = flag.Bool("full", false, "make 1,000 kills in each trial, and one at every commit")
+	full = flag.Bool("full", false, "make ten rounds of 100 kills in each trial, and one at every commit")
 	seed = flag.Uint64("seed", 1, "seed of the faults' order and timing")
 )
 
@@ -280,6 +280,15 @@ func scaled(short, long int) int {
 		return long
 	}
 	return short
+}
+
+// inRounds runs a trial once, or ten times under -full. Each round has a new world, whose faults are
+// recent enough to diagnose.
+func inRounds(t *testing.T, trial func(*testing.T, *rand.Rand)) {
+	d := dice()
+	for round := range scaled(1, 10) {
+		t.Run(strconv.Itoa(round), func(t *testing.T) { trial(t, d) })
+	}
 }
 
 func dice() *rand.Rand { return rand.New(rand.NewPCG(*seed, 99)) }
