@@ -58,6 +58,10 @@ func (s *server) decisionRoutes() {
 			}
 			return s.Engine.Close(ctx, in.id, closure)
 		})
+	forApprovers(s, "POST /api/v1/incidents/{id}/investigate", "investigate", "Investigate an escalated incident again",
+		func(ctx context.Context, in *IncidentPath, by incident.Actor) (struct{}, error) {
+			return struct{}{}, s.Engine.Reinvestigate(ctx, in.id, by)
+		})
 	forApprovers(s, "POST /api/v1/incidents/{id}/retry", "retry", "Try an incident's failing tasks now",
 		func(ctx context.Context, in *IncidentPath, by incident.Actor) (struct{}, error) {
 			return struct{}{}, s.Engine.Retry(ctx, in.id, by)

@@ -115,7 +115,7 @@ func TestAnIncidentFromTheShell(t *testing.T) {
 	d.says("memory list", "out of memory")
 	d.says("memory forget 1")
 	require.NotContains(t, d.says("memory list"), "INC-0001")
-	d.says("backup copy.db", "1 incidents")
+	d.says("backup copy.db", "incidents: 1")
 }
 
 func TestAReplacedProposalIsNotApprovedUnseen(t *testing.T) {

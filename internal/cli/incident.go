@@ -21,7 +21,7 @@ import (
 func newIncident() *cobra.Command {
 	return group("incident", "Read and decide the incidents of a running server",
 		newIncidentList(), newIncidentShow(), newDecision(true), newDecision(false), newIncidentAsk(), newIncidentClose(),
-		newIncidentExport(), newIncidentPostmortem(), newIncidentRetry())
+		newIncidentExport(), newIncidentPostmortem(), newIncidentInvestigate(), newIncidentRetry())
 }
 
 func incidentPath(id string) string { return "/incidents/" + url.PathEscape(id) }

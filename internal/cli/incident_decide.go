@@ -73,6 +73,13 @@ func newIncidentClose() *cobra.Command {
 	}, printStanding)
 }
 
+func newIncidentInvestigate() *cobra.Command {
+	cmd := &cobra.Command{Use: "investigate ID", Short: "Investigate again and propose anew, after an expiry or a change to the config", Args: cobra.ExactArgs(1)}
+	return remote(cmd, func(c client.Client, args []string) (struct{}, error) {
+		return client.Send[struct{}](cmd.Context(), c, http.MethodPost, incidentPath(args[0])+"/investigate", struct{}{})
+	}, say("Investigating again. `agent99 incident show` will have the result."))
+}
+
 func newIncidentRetry() *cobra.Command {
 	cmd := &cobra.Command{Use: "retry ID", Short: "Try an incident's failing tasks now, such as a card that Slack refused", Args: cobra.ExactArgs(1)}
 	return remote(cmd, func(c client.Client, args []string) (struct{}, error) {

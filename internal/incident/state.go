@@ -31,7 +31,7 @@ var States = []State{
 }
 
 // next is the state machine. An incident that was escalated for want of a runbook goes back to
-// propose when a late alert or a follow-up finds one.
+// propose when a late alert or a follow-up finds one, and to intake when a person asks.
 var next = map[State][]State{
 	Intake:           {Recall, Escalated, Recovered, Postmortem},
 	Recall:           {Investigate},
@@ -42,7 +42,7 @@ var next = map[State][]State{
 	Verify:           {Postmortem, Escalated},
 	Postmortem:       {Memorize},
 	Memorize:         {Done},
-	Escalated:        {Propose, Postmortem},
+	Escalated:        {Intake, Propose, Postmortem},
 }
 
 // Ended reports whether Agent 99 has no more to do by itself.
@@ -65,4 +65,9 @@ func (i *Incident) Untouched() bool { return !i.State.Ended() && i.Remediation =
 // Undecided reports whether new findings can still change what is proposed.
 func (i *Incident) Undecided() bool {
 	return i.Untouched() || i.Outcome == NoRunbook && i.ClosedAt.IsZero()
+}
+
+// CanStartOver reports whether it is open, and was escalated with nothing decided and nothing run.
+func (i *Incident) CanStartOver() bool {
+	return (i.Outcome == NoRunbook || i.Outcome == Expired) && i.ClosedAt.IsZero()
 }

@@ -41,6 +41,11 @@ func (c *change) end(ctx context.Context, outcome incident.Outcome, why string) 
 	return nil
 }
 
+// reopen undoes an escalation.
+func (c *change) reopen() {
+	c.Outcome, c.Escalation, c.EndedAt, c.Postmortem, c.concluded = "", "", time.Time{}, "", false
+}
+
 // writeUp writes the postmortem and the episode in the transaction that ends the incident, so that
 // no ended incident is ever without them.
 func (c *change) writeUp(ctx context.Context) (err error) {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,6 +88,23 @@ func (e *Engine) expire(ctx context.Context, t store.Task) error {
 		default:
 			return c.end(ctx, incident.Expired, fmt.Sprintf("Nobody decided within %s.", spoken(c.Proposal.ExpiresAt.Sub(c.Proposal.ProposedAt))))
 		}
+	})
+}
+
+// Reinvestigate takes an escalated incident back to the start, such as after its proposal expired or
+// the config gained a target. What it proposes then needs an approval like any other.
+func (e *Engine) Reinvestigate(ctx context.Context, id incident.ID, by incident.Actor) error {
+	return e.update(ctx, id, func(c *change) error {
+		if !c.CanStartOver() {
+			return fmt.Errorf("%w: %s is %s; only an open incident whose proposal expired, or that got none, is investigated again",
+				incident.ErrConflict, id, cmp.Or(string(c.Outcome), string(c.State)))
+		}
+		c.reopen()
+		c.Proposal = nil
+		c.noteBy(by, incident.Retried, "%s asked for a new investigation.", by.Name)
+		c.schedule(investigateTask, c.now)
+		c.announce(brisk)
+		return c.Move(incident.Intake)
 	})
 }
 

@@ -113,7 +113,7 @@ func (c *change) offer(ctx context.Context, answer runbook.Answer) error {
 	if c.Proposal == nil {
 		return c.end(ctx, incident.NoRunbook, answer.Refusal)
 	}
-	c.Outcome, c.Escalation, c.EndedAt, c.Postmortem, c.concluded = "", "", time.Time{}, "", false
+	c.reopen()
 	c.Proposals++
 	c.note(incident.Proposed, "Proposed: %s.", c.Proposal.Action)
 	c.schedule(expireTask, c.Proposal.ExpiresAt)

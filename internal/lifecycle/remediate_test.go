@@ -90,6 +90,22 @@ func init() {
 		require.ErrorIs(t, h.decide(inc, alice, true), incident.ErrStale)
 	}
 
+	suite["a person can start over after an expiry, but not after a decision"] = func(t *testing.T, h *harness) {
+		expired := h.park("payment")
+		require.ErrorIs(t, h.app().Engine.Reinvestigate(t.Context(), expired.ID, bob), incident.ErrConflict)
+		h.pass(31 * time.Minute)
+		h.shop.Break("payment", false)
+		require.NoError(t, h.app().Engine.Reinvestigate(t.Context(), expired.ID, bob))
+		h.pass(0)
+
+		again := h.get(expired.ID)
+		require.Equal(t, incident.AwaitingApproval, again.State, again.Escalation)
+		require.ErrorIs(t, h.decide(expired, alice, true), incident.ErrStale)
+		require.Equal(t, incident.Verified, h.fix(again).Outcome)
+		require.Equal(t, 1, h.shop.Restarts("payment"))
+		require.ErrorIs(t, h.app().Engine.Reinvestigate(t.Context(), expired.ID, bob), incident.ErrConflict)
+	}
+
 	suite["one of many decisions wins"] = func(t *testing.T, h *harness) {
 		inc := h.park("payment")
 		var (

@@ -25,11 +25,14 @@ func noRunbook(top brief.Hypothesis) string {
 }
 
 func noTarget(s Scope, top brief.Hypothesis) string {
-	ids := fixing(BuiltIn, top.Cause)
-	if len(ids) == 0 {
-		return noRunbook(top)
+	missing := top.Service + " has no target"
+	if env := s.Environment.String(); env != "" {
+		missing += " in " + env
 	}
-	lines := scoped(s, Binding{Service: top.Service})
+	ids, lines := fixing(BuiltIn, top.Cause), scoped(s, Binding{Service: top.Service})
+	if len(ids) == 0 {
+		return fmt.Sprintf("%s %s, which would name that runbook:%s", noRunbook(top), missing, targetYAML(append(lines, "runbooks: [NAME]")))
+	}
 	if s.Environment.Namespace == "" {
 		lines = append(lines, fmt.Sprintf("docker: {container: %q}", top.Service))
 	} else {
@@ -38,11 +41,7 @@ func noTarget(s Scope, top brief.Hypothesis) string {
 	if ids[0] == Scale {
 		lines = append(lines, "scale: {max_replicas: 4}")
 	}
-	where := ""
-	if env := s.Environment.String(); env != "" {
-		where = " in " + env
-	}
-	return fmt.Sprintf("%s has no target%s. To allow %s, add this to the config, with the workload's real name:%s", top.Service, where, ids[0], targetYAML(lines))
+	return fmt.Sprintf("%s. To allow %s, add this to the config, with the workload's real name:%s", missing, ids[0], targetYAML(lines))
 }
 
 func outOfScope(s Scope, b Binding) string {

@@ -72,7 +72,7 @@ func summarise(ctx context.Context, db *sql.DB) (string, error) {
 		return "", err
 	}
 	err := db.QueryRowContext(ctx, `SELECT count(*) FROM incidents`).Scan(&incidents)
-	return fmt.Sprintf("format %d, %d incidents", format, incidents), err
+	return fmt.Sprintf("format %d, incidents: %d", format, incidents), err
 }
 
 // Backup copies the SQLite database in dataDir to a new file, as of one moment. It works beside a running server.
@@ -112,7 +112,7 @@ func copyDatabase(ctx context.Context, from, to string) (summary string, err err
 	}
 	partial, err := os.CreateTemp(filepath.Dir(to), ".agent99-partial")
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("write in the folder %s: %w", filepath.Dir(to), errors.Unwrap(err))
 	}
 	defer os.Remove(partial.Name())
 	_, err = db.ExecContext(ctx, `VACUUM INTO $1`, partial.Name())

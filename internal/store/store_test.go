@@ -103,7 +103,7 @@ func testStore(t *testing.T, backend storetest.Backend) {
 	t.Run("it can be inspected while open", func(t *testing.T) {
 		summary, err := store.Inspect(t.Context(), options)
 		require.NoError(t, err)
-		require.Contains(t, summary, "3 incidents")
+		require.Contains(t, summary, "incidents: 3")
 	})
 }
 

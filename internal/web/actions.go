@@ -64,6 +64,10 @@ func (c *console) forget(ctx context.Context, id incident.ID, by incident.Actor,
 	return c.Engine.Forget(ctx, id, by)
 }
 
+func (c *console) reinvestigate(ctx context.Context, id incident.ID, by incident.Actor, _ url.Values) error {
+	return c.Engine.Reinvestigate(ctx, id, by)
+}
+
 func (c *console) retry(ctx context.Context, id incident.ID, by incident.Actor, _ url.Values) error {
 	return c.Engine.Retry(ctx, id, by)
 }

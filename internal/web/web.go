@@ -78,11 +78,12 @@ func Register(mux *http.ServeMux, o Options) {
 		"GET /audit":                        c.viewer(c.showAudit),
 		"GET /health":                       c.viewer(c.showHealth),
 
-		"POST /incidents/{id}/approve": c.approver(act(c.approve)),
-		"POST /incidents/{id}/reject":  c.approver(act(c.reject)),
-		"POST /incidents/{id}/close":   c.approver(act(c.close)),
-		"POST /incidents/{id}/forget":  c.approver(act(c.forget)),
-		"POST /incidents/{id}/retry":   c.approver(act(c.retry)),
+		"POST /incidents/{id}/approve":     c.approver(act(c.approve)),
+		"POST /incidents/{id}/reject":      c.approver(act(c.reject)),
+		"POST /incidents/{id}/close":       c.approver(act(c.close)),
+		"POST /incidents/{id}/forget":      c.approver(act(c.forget)),
+		"POST /incidents/{id}/investigate": c.approver(act(c.reinvestigate)),
+		"POST /incidents/{id}/retry":       c.approver(act(c.retry)),
 	}
 	if o.Sessions.HasSSO() {
 		routes["GET "+ssoPath], routes["GET "+auth.CallbackPath] = c.beginSSO, c.finishSSO

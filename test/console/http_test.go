@@ -73,7 +73,7 @@ func TestChangesNeedAnApproverOnThisSite(t *testing.T) {
 	s := start(t)
 	form := url.Values{"hash": {s.fail("cart").Proposal.Hash}}
 	viewer, approver := s.signIn(viewerToken), s.signIn(approverToken)
-	for _, action := range []string{"/approve", "/reject", "/close", "/forget", "/retry"} {
+	for _, action := range []string{"/approve", "/reject", "/close", "/forget", "/retry", "/investigate"} {
 		require.Equal(t, http.StatusForbidden, viewer.post(first+action, form).StatusCode, action)
 		require.Equal(t, http.StatusForbidden, approver.post(first+action, form, "Origin", "http://other.invalid").StatusCode, action)
 		require.Equal(t, http.StatusForbidden, approver.post(first+action, form, "Sec-Fetch-Site", "same-site").StatusCode, action)

@@ -83,5 +83,6 @@ func refusal(resp *http.Response) error {
 	for _, detail := range problem.Errors {
 		causes = append(causes, strings.TrimSpace(detail.Location+" "+detail.Message))
 	}
-	return errors.New(cmp.Or(strings.Join(causes, "; "), problem.Detail, resp.Status))
+	return errors.New(cmp.Or(strings.Join(causes, "; "), problem.Detail,
+		fmt.Sprintf("%s answered %s, and not as Agent 99 does; check AGENT99_URL", resp.Request.URL.Host, resp.Status)))
 }
