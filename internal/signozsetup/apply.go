@@ -22,16 +22,11 @@ var (
 type installer struct {
 	Options
 	client   *signoz.Client
-	wanted   []rule
 	outcomes []Outcome
 }
 
 // Apply installs what is missing, and is safe to repeat. After an error it also returns what was done.
 func Apply(ctx context.Context, cfg signoz.Config, o Options) ([]Outcome, error) {
-	return apply(ctx, cfg, o, o.rules())
-}
-
-func apply(ctx context.Context, cfg signoz.Config, o Options, rules []rule) ([]Outcome, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
@@ -43,7 +38,7 @@ func apply(ctx context.Context, cfg signoz.Config, o Options, rules []rule) ([]O
 	if err != nil {
 		return nil, err
 	}
-	in := &installer{Options: o, client: client, wanted: rules}
+	in := &installer{Options: o, client: client}
 	for _, install := range []func(context.Context) error{in.installChannel, in.installRules, in.installDashboards} {
 		if err := install(ctx); err != nil {
 			return in.outcomes, err
@@ -137,7 +132,10 @@ func (in *installer) installChannel(ctx context.Context) error {
 		return nil
 	}
 	var reply struct {
-		Test struct{ Success bool } `json:"test_notification"`
+		Test struct {
+			Success bool
+			Error   string
+		} `json:"test_notification"`
 	}
 	action, err := in.put(ctx, channelTools, held.ID, channel{held.ID, "webhook", ChannelName, in.IntakeURL, signoz.Self, string(in.WebhookToken)}, &reply)
 	if err != nil {
@@ -145,7 +143,8 @@ func (in *installer) installChannel(ctx context.Context) error {
 	}
 	note := "its test alert reached " + in.IntakeURL
 	if !reply.Test.Success {
-		note = "its test alert did NOT reach " + in.IntakeURL + "; start `agent99 serve`, check the webhook token, and apply again with --intake-url"
+		note = fmt.Sprintf("its test alert did NOT reach %s (%s); start `agent99 serve`, check the webhook token, and apply again with --intake-url",
+			in.IntakeURL, signoz.ErrorLine(reply.Test.Error))
 	}
 	in.outcomes = append(in.outcomes, Outcome{Channel, ChannelName, action, note})
 	return nil
@@ -157,7 +156,7 @@ func (in *installer) installRules(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range in.wanted {
+	for _, r := range in.rules() {
 		r.ID = find(existing, func(o object) bool {
 			return o.Alert == r.Alert && o.Labels[ownerLabel] == signoz.Self && o.Labels[environmentLabel] == r.Labels[environmentLabel]
 		}).RuleID

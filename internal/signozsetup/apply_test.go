@@ -3,7 +3,6 @@ package signozsetup
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,44 +29,28 @@ func actions(outcomes []Outcome) string {
 	return b.String()
 }
 
-// recordedRules are those that a real SigNoz has met.
-func recordedRules(o Options) []rule {
-	return slices.DeleteFunc(o.rules(), func(r rule) bool { return r.Alert == dependencyRule })
-}
-
-func TestTheDependencyRuleIsTheBurstRuleOnCalls(t *testing.T) {
-	conditions := map[string]string{}
-	for _, r := range DefaultOptions().rules() {
-		encoded, err := json.Marshal(r.Condition)
-		require.NoError(t, err)
-		conditions[r.Alert] = string(encoded)
-	}
-	require.Equal(t, strings.ReplaceAll(conditions[burstRule], signoz.Served, signoz.Calls), conditions[dependencyRule])
-	require.NotEqual(t, conditions[burstRule], conditions[dependencyRule])
-}
-
 // TestApply replays the community build of SigNoz v0.138.0, empty at first, with Agent 99 listening.
 func TestApply(t *testing.T) {
 	cfg, o := setup(signoztest.Replay(t))
 	run := func() []Outcome {
-		outcomes, err := apply(t.Context(), cfg, o, recordedRules(o))
+		outcomes, err := Apply(t.Context(), cfg, o)
 		require.NoError(t, err)
 		return outcomes
 	}
 	o.Anomaly = true
 	first := run()
-	require.Equal(t, "cccccccc", actions(first))
+	require.Equal(t, "ccccccccc", actions(first))
 	require.Equal(t, "its test alert reached "+o.IntakeURL, first[0].Note)
 	require.Contains(t, first[3].Note, "threshold rule")
-	require.Equal(t, "kkkkkkkk", actions(run()))
+	require.Equal(t, "kkkkkkkkk", actions(run()))
 
 	o.UpdateChannel, o.Overwrite, o.WebhookToken = true, true, "not-the-token"
 	third := run()
-	require.Equal(t, "uuuuuuuu", actions(third))
-	require.Contains(t, third[0].Note, "did NOT reach")
+	require.Equal(t, "uuuuuuuuu", actions(third))
+	require.Regexp(t, "did NOT reach .*status code 401", third[0].Note)
 
 	o.UpdateChannel, o.Overwrite, o.Environment = false, false, "staging"
-	require.Equal(t, "kccckkkk", actions(run()), "another environment gets its own service rules")
+	require.Equal(t, "kccckckkk", actions(run()), "another environment gets its own service rules")
 
 	client, err := signoz.NewClient(cfg, signoz.Access{Key: cfg.AdminAPIKey, Tools: []signoz.Tool{channelTools.list, ruleTools.list, dashboardTools.list}})
 	require.NoError(t, err)
@@ -76,19 +59,19 @@ func TestApply(t *testing.T) {
 		return len(objects)
 	}
 	require.Equal(t, 1, count(listAll[flatPage](t.Context(), client, channelTools.list)))
-	require.Equal(t, 4+3, count(listAll[flatPage](t.Context(), client, ruleTools.list)))
+	require.Equal(t, 5+4, count(listAll[flatPage](t.Context(), client, ruleTools.list)))
 	require.Equal(t, 3, count(listAll[dashboardPage](t.Context(), client, dashboardTools.list)))
 }
 
 // TestQueriesFindData replays each query of each rule and panel, as a real SigNoz answered it after
-// an incident that a real Agent 99 had handled and reported on.
+// incidents that a real Agent 99 had handled and reported on.
 func TestQueriesFindData(t *testing.T) {
 	const tool = "signoz_execute_builder_query"
 	cfg, o := setup(signoztest.Replay(t))
 	client, err := signoz.NewClient(cfg, signoz.Access{Key: cfg.AdminAPIKey, Tools: []signoz.Tool{tool}})
 	require.NoError(t, err)
 	queries := map[string][]query{}
-	for _, r := range recordedRules(o) {
+	for _, r := range o.rules() {
 		queries[r.Alert] = r.Condition.CompositeQuery.Queries
 	}
 	for _, d := range o.dashboards() {
@@ -101,7 +84,7 @@ func TestQueriesFindData(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			encoded, err := json.Marshal(q)
 			require.NoError(t, err)
-			args := fmt.Sprintf(`{"query":{"start":1798948800000,"end":1798949880000,"requestType":"time_series","compositeQuery":{"queries":%s},
+			args := fmt.Sprintf(`{"query":{"start":1799070300000,"end":1799071740000,"requestType":"time_series","compositeQuery":{"queries":%s},
 				"variables":{"service":{"type":"dynamic","value":["checkout","payment"]}}}}`, encoded)
 			var reply struct {
 				Data struct {

@@ -127,6 +127,11 @@ func (c *Client) call(ctx context.Context, tool Tool, args any) (*mcp.CallToolRe
 	return result, nil
 }
 
+// ErrorLine makes an error text of SigNoz's into one short line with no secrets.
+func ErrorLine(text string) string {
+	return fmt.Sprintf("%.*s", maxErrorText, strings.Join(strings.Fields(secret.Mask(text)), " "))
+}
+
 // refusal explains a tool's error. The server answers 200 to a wrong key, and says so only here.
 func (c *Client) refusal(result *mcp.CallToolResult, text string) error {
 	detail, _ := result.StructuredContent.(map[string]any)
@@ -136,7 +141,7 @@ func (c *Client) refusal(result *mcp.CallToolResult, text string) error {
 	case "PERMISSION_DENIED":
 		return fmt.Errorf("SigNoz denied the key in %s; give its service account the %s role", c.access.Setting, c.access.Role)
 	}
-	text = fmt.Sprintf("%.*s", maxErrorText, strings.Join(strings.Fields(secret.Mask(text)), " "))
+	text = ErrorLine(text)
 	if detail["code"] == "VALIDATION_FAILED" {
 		return fmt.Errorf("%w: %s", ErrInvalid, text)
 	}

@@ -29,6 +29,10 @@ var (
 	prod     = telemetry.Environment{Name: "prod"}
 )
 
+func daysBefore(n int) telemetry.Range {
+	return telemetry.Range{From: shop.From.AddDate(0, 0, -n), To: shop.To.AddDate(0, 0, -n)}
+}
+
 func sourceAt(t *testing.T, server *signoztest.Server) *Source {
 	t.Helper()
 	s, err := New(Config{
@@ -165,11 +169,8 @@ func TestGather(t *testing.T) {
 	})
 }
 
-// replayHealth allows for the filter of probes, which no real SigNoz has met. The shop had no probes.
-func replayHealth(t *testing.T) *signoztest.Server { return signoztest.Replay(t, " AND "+notProbes()) }
-
 func TestHealth(t *testing.T) {
-	source := sourceAt(t, replayHealth(t))
+	source := sourceAt(t, signoztest.Replay(t))
 	health := func(env telemetry.Environment, from time.Time) map[string]telemetry.Health {
 		q := telemetry.Query{Environment: env, Services: []string{"payment", "cart"}, Range: telemetry.Range{From: from, To: from.Add(30 * time.Second)}}
 		h, err := source.Health(t.Context(), q)
@@ -191,6 +192,56 @@ func TestHealth(t *testing.T) {
 	require.Contains(t, health(telemetry.Environment{Name: "prod", Cluster: "eu-1"}, shopStart), "payment", "no span states a cluster")
 }
 
+// Three days before, payment and cart each answered 160 probes under four usual names. Payment also
+// served 10 requests named "GET /health/records", and failed half of them.
+func TestProbesAreNotTheTrafficThatVerifies(t *testing.T) {
+	q := telemetry.Query{Environment: prod, Range: daysBefore(3), Services: []string{"payment", "cart"}}
+	health, err := sourceAt(t, signoztest.Replay(t)).Health(t.Context(), q)
+	require.NoError(t, err)
+	require.Equal(t, map[string]telemetry.Health{"payment": {Requests: 10, Errors: 5, P99: 0.04}}, health)
+}
+
+// Four days before, payment served 120 requests with no environment, logged "charged" and used 100
+// bytes. In staging and dev it failed 25 requests, logged "declined" and used 900.
+func TestTheBusiestEnvironmentMayStateNoName(t *testing.T) {
+	source := sourceAt(t, signoztest.Replay(t))
+	q := telemetry.Query{Range: daysBefore(4), Services: []string{"payment"}}
+	d, err := source.Gather(t.Context(), q)
+	require.NoError(t, err)
+	require.Contains(t, d.BlindSpots[0], "only the unnamed one was read")
+	require.InDelta(t, 2, valueAt(t, seriesOf(t, d, "payment", "", telemetry.RequestRate), q.Range.From), 0)
+	require.Zero(t, valueAt(t, seriesOf(t, d, "payment", "", telemetry.ErrorRatio), q.Range.From))
+	require.Zero(t, bucketAt(t, d, "payment", "", q.Range.From).Errors)
+	require.InDelta(t, 100, valueAt(t, seriesOf(t, d, "payment", "", "process.memory.usage"), q.Range.From), 0)
+	require.Len(t, d.Logs, 1)
+	require.Equal(t, "charged", d.Logs[0].Template)
+
+	health, err := source.Health(t.Context(), q)
+	require.NoError(t, err)
+	require.Equal(t, map[string]telemetry.Health{"payment": {Requests: 120, P99: 0.04}}, health)
+}
+
+// The next day, Agent 99 could not deliver its webhooks while payment was down.
+func TestAnAlertOnAgent99ReadsNoOtherService(t *testing.T) {
+	source := sourceAt(t, signoztest.Replay(t))
+	fired := time.Date(2027, 1, 4, 14, 5, 0, 0, time.UTC)
+	source.now = func() time.Time { return fired }
+	d, err := source.Gather(t.Context(), telemetry.Query{Range: telemetry.Range{From: fired.Add(-15 * time.Minute), To: fired}, Services: []string{Self}})
+	require.NoError(t, err)
+	require.Contains(t, d.BlindSpots[0], "Only Agent 99's own telemetry")
+	require.NotEmpty(t, d.Logs)
+	for _, p := range d.Logs {
+		require.Equal(t, Self, p.Service)
+	}
+	for _, s := range d.Series {
+		require.Equal(t, Self, s.Service)
+	}
+	for _, o := range d.Operations {
+		require.Equal(t, Self, o.Service)
+	}
+	require.Empty(t, d.Edges)
+}
+
 func TestDependencies(t *testing.T) {
 	edges, err := sourceAt(t, signoztest.Replay(t)).Dependencies(t.Context(), telemetry.Query{Environment: prod, Range: shop})
 	require.NoError(t, err)
@@ -204,8 +255,8 @@ func TestOutsideTextStaysText(t *testing.T) {
 		quotes      = `x') OR ('1'='1 {{.start_timestamp}} [[x]] $start_timestamp ? @a é`
 		backslashes = `x') OR ('1'='1 \' \\ {{.start_timestamp}} [[x]] $start_timestamp ? @a é`
 	)
-	source := sourceAt(t, replayHealth(t))
-	dayBefore := telemetry.Range{From: shop.From.AddDate(0, 0, -1), To: shop.To.AddDate(0, 0, -1)}
+	source := sourceAt(t, signoztest.Replay(t))
+	dayBefore := daysBefore(1)
 	for name, wantHealth := range map[string]map[string]telemetry.Health{
 		quotes: {quotes: {Requests: 1, P99: 0.001}},
 		// SigNoz's builder finds no resource whose value holds a backslash, which leaves its health unknown.
@@ -236,7 +287,7 @@ func TestAnUnknownEnvironmentReadsNoOther(t *testing.T) {
 }
 
 func TestNothingIsNotHealthy(t *testing.T) {
-	longAgo := telemetry.Range{From: shop.From.AddDate(0, 0, -2), To: shop.To.AddDate(0, 0, -2)}
+	longAgo := daysBefore(2)
 	d, err := sourceAt(t, signoztest.Replay(t)).Gather(t.Context(), telemetry.Query{Range: longAgo, Services: []string{"payment"}})
 	require.NoError(t, err)
 	require.Empty(t, d.Series)

@@ -103,9 +103,14 @@ type limit struct {
 // scope resolves an alert's environment against where services really run.
 func (c *census) scope(env telemetry.Environment, focus []string) scope {
 	sc := scope{focus: focus}
-	placements := slices.DeleteFunc(slices.Clone(c.placements), func(p placement) bool { return p.service == Self && sc.hidesSelf() })
+	placements := slices.DeleteFunc(slices.Clone(c.placements), func(p placement) bool {
+		return p.service == Self && sc.hidesSelf() || p.service != Self && sc.onlySelf()
+	})
 	if len(c.placements) >= maxGroups {
 		sc.blindSpots = []string{fmt.Sprintf("Only the %d busiest places where a service runs were read, so quieter services may mix environments.", maxGroups)}
+	}
+	if sc.onlySelf() {
+		sc.blindSpots = append(sc.blindSpots, "Only Agent 99's own telemetry was read, since the alert is about it.")
 	}
 	if env.Name == "" {
 		placements = sc.narrowToBusiest(placements)
@@ -126,6 +131,10 @@ func (c *census) scope(env telemetry.Environment, focus []string) scope {
 
 // hidesSelf keeps Agent 99 from suspecting itself: it gets busy whenever an incident starts.
 func (sc scope) hidesSelf() bool { return !slices.Contains(sc.focus, Self) }
+
+// onlySelf keeps an alert about Agent 99 from being blamed on a service that it watches, one of
+// which is usually failing when its outbox fills.
+func (sc scope) onlySelf() bool { return slices.Equal(sc.focus, []string{Self}) }
 
 // narrow adds a limit and returns the placements within it.
 func (sc *scope) narrow(placements []placement, dim int, value string) []placement {
@@ -169,6 +178,9 @@ func servicesIn(placements []placement, dim int, value string) map[string]bool {
 
 // filter writes the scope for the query builder, for the given services or else all.
 func (sc scope) filter(services ...string) string {
+	if sc.onlySelf() {
+		services = sc.focus
+	}
 	var terms []string
 	switch {
 	case len(services) > 0:
@@ -223,6 +235,9 @@ const label = "JSONExtractString(labels, '%s')"
 
 // sql writes the scope as a condition on the labels column, for the given services or else all.
 func (sc scope) sql(services ...string) string {
+	if sc.onlySelf() {
+		services = sc.focus
+	}
 	service := firstOf(label, serviceKeys...)
 	terms := []string{service + " != ''"}
 	switch {

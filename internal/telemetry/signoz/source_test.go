@@ -161,7 +161,7 @@ func TestScope(t *testing.T) {
 		"a stated environment":                    {prod, "web", []string{"cart", "job", "web"}},
 		"none stated takes the busiest":           {telemetry.Environment{}, "web", []string{"cart", "job", "web"}},
 		"another namespace is left out":           {telemetry.Environment{Name: "prod", Namespace: "shop"}, "web", []string{"cart", "web"}},
-		"agent99 is read only when it is alerted": {prod, Self, []string{Self, "cart", "job", "web"}},
+		"agent99 is read only when it is alerted": {prod, Self, []string{Self}},
 	} {
 		t.Run(name, func(t *testing.T) { require.Equal(t, tc.services, c.scope(tc.env, []string{tc.focus}).services) })
 	}
@@ -203,13 +203,6 @@ func TestAnAlertThatNamesNoEnvironment(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestProbesAreNotTheTrafficThatVerifies(t *testing.T) {
-	source, server := answering(t, nil, signoztest.Rows("[]"))
-	_, err := source.Health(t.Context(), telemetry.Query{Range: shop, Services: []string{"pay"}})
-	require.NoError(t, err)
-	require.Regexp(t, `AND span\.name NOT IN \[[^]]*'GET /healthz'`, string(server.Calls()[1].Arguments))
 }
 
 func TestACutCensusIsABlindSpot(t *testing.T) {

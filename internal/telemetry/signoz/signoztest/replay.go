@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -30,8 +29,7 @@ func Key(variable string) string { return cmp.Or(os.Getenv(variable), "replayed"
 
 // Replay serves testdata/<test name>.json.gz. Each recorded answer is given once, and only to the very
 // arguments it was recorded for, so a query cannot change without meeting a real SigNoz again.
-// The exceptions are the texts in untried, which the comparison skips and the docs must list.
-func Replay(t testing.TB, untried ...string) *Server {
+func Replay(t testing.TB) *Server {
 	t.Helper()
 	path := filepath.Join("testdata", t.Name()+".json.gz")
 	if url := os.Getenv(recordVariable); url != "" {
@@ -44,18 +42,11 @@ func Replay(t testing.TB, untried ...string) *Server {
 	require.NoError(t, err)
 	var left []exchange
 	require.NoError(t, json.NewDecoder(unzipped).Decode(&left))
-	tried := func(c Call) string {
-		text := c.Tool + string(c.Arguments)
-		for _, skipped := range untried {
-			text = strings.ReplaceAll(text, skipped, "")
-		}
-		return text
-	}
 	var mu sync.Mutex
 	return Start(t, func(c Call) Result {
 		mu.Lock()
 		defer mu.Unlock()
-		i := slices.IndexFunc(left, func(e exchange) bool { return tried(e.Call) == tried(c) })
+		i := slices.IndexFunc(left, func(e exchange) bool { return e.Call.Tool == c.Tool && bytes.Equal(e.Call.Arguments, c.Arguments) })
 		if i < 0 {
 			t.Errorf("no real SigNoz has answered this call; set %s to record it:\n%s %s", recordVariable, c.Tool, c.Arguments)
 			return Failure("NOT_FOUND", "not recorded")
