@@ -35,7 +35,7 @@ func serve(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	monitor, err := selfmon.Start(ctx, app.Version(), newLogger(cmd, cfg.Log))
+	monitor, err := selfmon.Start(ctx, selfmon.Options{Version: app.Version(), Logger: newLogger(cmd, cfg.Log), Deltas: cfg.SigNoz.MCPURL != ""})
 	if err != nil {
 		return err
 	}

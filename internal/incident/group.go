@@ -8,6 +8,7 @@ import (
 
 	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/brief"
+	"github.com/agent99/agent99/internal/telemetry"
 )
 
 // Anchor records when an incident's alerts on one service, or from one of the sender's groups, started.
@@ -86,7 +87,7 @@ func (g *Grouper) routes(a alert.Alert) []route {
 		routes = append(routes, route{serviceAnchor(a.Service), Link{Reason: a.Service + " is already alerting"}})
 	}
 	// Trouble in the agent is never part of the trouble it watches.
-	if a.Service != OwnService {
+	if a.Service != telemetry.OwnService {
 		for _, t := range g.graph.ties(a.Service) {
 			routes = append(routes, route{serviceAnchor(t.service), Link{Reason: t.reason(a.Service), Explains: t.kind == dependant}})
 		}
@@ -195,7 +196,7 @@ func (g *Grouper) own(a alert.Alert) []string {
 	if a.Service != "" {
 		names = append(names, serviceAnchor(a.Service))
 	}
-	if a.Group != "" && a.Service != OwnService {
+	if a.Group != "" && a.Service != telemetry.OwnService {
 		names = append(names, groupAnchor(a.Group, g.graph.knows(a.Service)))
 	}
 	return names

@@ -61,7 +61,7 @@ func TestGrouping(t *testing.T) {
 		"by group with no graph":                   {nil, on("rule", "cart", "ads"), [][]string{{"ads", "cart"}}},
 		"by group for a service outside of it":     {shop, on("rule", "cart", "node"), [][]string{{"cart", "node"}}},
 		"not with no graph and no common group":    {nil, append(on("a", "cart"), on("b", "ads")...), [][]string{{"ads"}, {"cart"}}},
-		"never the agent with what it is watching": {nil, on("rule", "cart", OwnService), [][]string{{OwnService}, {"cart"}}},
+		"never the agent with what it is watching": {nil, on("rule", "cart", telemetry.OwnService), [][]string{{telemetry.OwnService}, {"cart"}}},
 	} {
 		t.Run(name, func(t *testing.T) { require.Equal(t, c.want, partition(c.edges, c.alerts)) })
 	}

@@ -142,11 +142,8 @@ type Incident struct {
 // MaxListed is how many alerts come with an incident.
 const MaxListed = 1000
 
-// OwnService is the name under which Agent 99 reports its own telemetry.
-const OwnService = "agent99"
-
 // Own reports whether the incident is about Agent 99 itself.
-func (s Summary) Own() bool { return len(s.Services) == 1 && s.Services[0] == OwnService }
+func (s Summary) Own() bool { return len(s.Services) == 1 && s.Services[0] == telemetry.OwnService }
 
 // LeadRight reports whether the top hypothesis proved right, once a person or a verified fix has shown it.
 func (i *Incident) LeadRight() (right, known bool) {

@@ -50,8 +50,10 @@ func New(source telemetry.Source, cfg diagnose.Config) *Investigator {
 // Run gathers, diagnoses, checks the leads and diagnoses again. It never fails: what could not be
 // read is a blind spot in the brief.
 func (v *Investigator) Run(ctx context.Context, req Request) Result {
-	data, answered := v.gather(ctx, req)
+	q := query(req)
+	data, answered := v.gather(ctx, q)
 	data.Merge(req.Extra)
+	data.Narrow(q.Services)
 	first := v.Rediagnose(req.Alerts, data)
 	if !answered {
 		return first
@@ -106,8 +108,7 @@ func query(req Request) telemetry.Query {
 	return q
 }
 
-func (v *Investigator) gather(ctx context.Context, req Request) (data *telemetry.Data, answered bool) {
-	q := query(req)
+func (v *Investigator) gather(ctx context.Context, q telemetry.Query) (data *telemetry.Data, answered bool) {
 	if v.source == nil {
 		return &telemetry.Data{Range: q.Range, BlindSpots: []string{
 			"No telemetry source is configured, so no metric, span or log was read. Connect SigNoz or Prometheus.",

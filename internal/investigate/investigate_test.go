@@ -66,6 +66,12 @@ func TestRun(t *testing.T) {
 		require.Equal(t, telemetry.Query{Services: []string{"cart"}, Range: telemetry.Range{From: now.Add(-Lookback - time.Minute), To: now}}, s.asked)
 	})
 
+	t.Run("an alert on Agent 99 is not blamed on what it watches", func(t *testing.T) {
+		alerts := []alert.Alert{{Name: "agent99-outbox-depth", Service: telemetry.OwnService, StartsAt: now}}
+		r := New(&source{}, diagnose.DefaultConfig()).Run(t.Context(), Request{Alerts: alerts, Now: now})
+		require.Empty(t, r.Brief.Hypotheses)
+	})
+
 	t.Run("makes no call past the budget", func(t *testing.T) {
 		s := &source{gatherCalls: telemetry.CallBudget}
 		require.Equal(t, brief.SlowDependency, run(t, s, nil).Brief.Hypotheses[0].Cause)

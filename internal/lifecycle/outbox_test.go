@@ -11,6 +11,7 @@ import (
 	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/store"
+	"github.com/agent99/agent99/internal/telemetry"
 )
 
 func init() {
@@ -54,7 +55,7 @@ func init() {
 	suite["an alert on the outbox does not deepen it"] = func(t *testing.T, h *harness) {
 		h.board.fail(errors.New("503"))
 		h.park("payment")
-		h.send(h.firing(incident.OwnService))
+		h.send(h.firing(telemetry.OwnService))
 		depth, err := h.app().Engine.OutboxDepth(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, 1, depth)

@@ -12,9 +12,6 @@ import (
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
-// Self is Agent 99's own service name. Its alerts about itself must never end in its own restart.
-const Self = "agent99"
-
 const planTimeout = 15 * time.Second
 
 // Catalog is the allowlist: it decides which runbook may answer a brief, and on which target.
@@ -72,7 +69,7 @@ type Entry struct {
 
 func (b Binding) allowed() []Definition {
 	switch {
-	case strings.EqualFold(b.Service, Self):
+	case strings.EqualFold(b.Service, telemetry.OwnService):
 		return nil
 	case b.Runbooks == nil:
 		return BuiltIn
@@ -113,7 +110,7 @@ func (c *Catalog) Propose(ctx context.Context, r Request) Answer {
 	if !ok || r.Brief.Verdict != brief.Likely {
 		return Answer{Refusal: unsettled(r.Brief)}
 	}
-	if strings.EqualFold(top.Service, Self) {
+	if strings.EqualFold(top.Service, telemetry.OwnService) {
 		return Answer{Refusal: "The cause is in Agent 99, which never acts on itself."}
 	}
 	b, configured := c.binding(r.Scope.Environment, top.Service)

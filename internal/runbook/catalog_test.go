@@ -101,7 +101,7 @@ func TestPropose(t *testing.T) {
 }
 
 func TestNothingWidensTheScope(t *testing.T) {
-	services := []string{"cart", "redis", "payment", Self}
+	services := []string{"cart", "redis", "payment", telemetry.OwnService}
 	service, ids := rapid.SampledFrom(services), rapid.SampledFrom([]ID{Restart, Rollback, Scale, "drop-table"})
 	fixes := rapid.SliceOf(rapid.Custom(func(t *rapid.T) Fix { return Fix{ids.Draw(t, "id"), service.Draw(t, "service")} }))
 	rapid.Check(t, func(t *rapid.T) {
@@ -120,7 +120,7 @@ func TestNothingWidensTheScope(t *testing.T) {
 		b := inv[slices.Index(services, p.Service)]
 		require.Equal(t, brief.Likely, r.Brief.Verdict)
 		require.Equal(t, r.Brief.Hypotheses[0].Service, p.Service)
-		require.NotEqual(t, Self, p.Service)
+		require.NotEqual(t, telemetry.OwnService, p.Service)
 		require.NotContains(t, r.Avoid, Fix{p.Runbook, p.Service})
 		require.True(t, slices.ContainsFunc(b.Runbooks, func(d Definition) bool { return d.ID == p.Runbook }))
 		require.True(t, slices.Contains(r.Scope.Services, p.Service) || len(b.For) == 1 && (b.For[0] == "*" || slices.Contains(r.Scope.Services, b.For[0])))

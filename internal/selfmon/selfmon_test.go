@@ -82,7 +82,7 @@ func workAnIncident(t *testing.T, logger *slog.Logger) *app.App {
 func TestAnIncidentIsOneTraceAndItsMetricsAreTheOnesThatRulesName(t *testing.T) {
 	var c collector
 	c.start(t)
-	monitor, err := selfmon.Start(t.Context(), "test", slog.New(slog.NewTextHandler(t.Output(), nil)))
+	monitor, err := selfmon.Start(t.Context(), selfmon.Options{Logger: slog.New(slog.NewTextHandler(t.Output(), nil)), Deltas: true})
 	require.NoError(t, err)
 	require.NoError(t, selfmon.WatchOutbox(workAnIncident(t, monitor.Logger).Engine.OutboxDepth))
 	selfmon.AlertsReceived(t.Context(), "grafana", 1)
@@ -103,6 +103,8 @@ func TestAnIncidentIsOneTraceAndItsMetricsAreTheOnesThatRulesName(t *testing.T) 
 		require.Equal(t, root.SpanId, spans[name].ParentSpanId, name)
 	}
 	require.Equal(t, root.TraceId, c.logs.ResourceLogs[0].ScopeLogs[0].LogRecords[0].TraceId)
+
+	require.Contains(t, c.metrics.String(), "AGGREGATION_TEMPORALITY_DELTA")
 
 	// Tokens are counted only with a model, whose own tests check that name.
 	sent := c.metrics.String() + " agent99.llm.tokens"

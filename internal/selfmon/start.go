@@ -24,7 +24,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/telemetry"
 )
 
 // Monitor is the running telemetry of a process.
@@ -36,23 +36,32 @@ type Monitor struct {
 	stops   []func(context.Context) error
 }
 
+// Options say what the process is and where it logs.
+type Options struct {
+	Version string
+	Logger  *slog.Logger
+	// Deltas makes delta the default temporality over OTLP. SigNoz takes a cumulative series' first
+	// sample as its base, and so would miss the first incident after each start.
+	Deltas bool
+}
+
 // Start installs the global providers, once in a process. A signal is sent over OTLP only if the
 // standard OTEL_EXPORTER_OTLP variables name an endpoint for it.
-func Start(ctx context.Context, version string, logger *slog.Logger) (*Monitor, error) {
+func Start(ctx context.Context, o Options) (*Monitor, error) {
 	if protocol := os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL"); protocol == "grpc" && exports("TRACES") {
 		return nil, errors.New("OTEL_EXPORTER_OTLP_PROTOCOL is grpc, but Agent 99 sends OTLP over HTTP: set it to http/protobuf and use the collector's port 4318")
 	}
 	host, _ := os.Hostname() // An empty instance id is no reason not to start.
 	res, err := resource.New(ctx, resource.WithAttributes(
-		attribute.String("service.name", incident.OwnService), attribute.String("service.version", version), attribute.String("service.instance.id", host),
+		attribute.String("service.name", telemetry.OwnService), attribute.String("service.version", o.Version), attribute.String("service.instance.id", host),
 	), resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("read OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	// To the plain logger, so that a failure to export logs is not itself exported.
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("could not send own telemetry", "error", err) }))
-	m := &Monitor{Logger: logger}
-	return m, errors.Join(m.startMetrics(ctx, res), m.startTraces(ctx, res), m.startLogs(ctx, res))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { o.Logger.Warn("could not send own telemetry", "error", err) }))
+	m := &Monitor{Logger: o.Logger}
+	return m, errors.Join(m.startMetrics(ctx, res, o.Deltas), m.startTraces(ctx, res), m.startLogs(ctx, res))
 }
 
 // Stop sends what is still buffered.
@@ -68,7 +77,7 @@ func exports(signal string) bool {
 		os.Getenv("OTEL_"+signal+"_EXPORTER") != "none" && os.Getenv("OTEL_SDK_DISABLED") != "true"
 }
 
-func (m *Monitor) startMetrics(ctx context.Context, res *resource.Resource) error {
+func (m *Monitor) startMetrics(ctx context.Context, res *resource.Resource, deltas bool) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	scraped, err := promexporter.New(promexporter.WithRegisterer(registry), promexporter.WithoutScopeInfo())
@@ -78,7 +87,11 @@ func (m *Monitor) startMetrics(ctx context.Context, res *resource.Resource) erro
 	m.Metrics = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	options := []sdkmetric.Option{sdkmetric.WithResource(res), sdkmetric.WithReader(scraped)}
 	if exports("METRICS") {
-		exporter, err := otlpmetrichttp.New(ctx)
+		var preference []otlpmetrichttp.Option
+		if deltas && os.Getenv("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE") == "" {
+			preference = append(preference, otlpmetrichttp.WithTemporalitySelector(sdkmetric.DeltaTemporalitySelector))
+		}
+		exporter, err := otlpmetrichttp.New(ctx, preference...)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/agent99/agent99/internal/telemetry"
 	"github.com/agent99/agent99/internal/telemetry/signoz"
 )
 
@@ -137,7 +138,7 @@ func (in *installer) installChannel(ctx context.Context) error {
 			Error   string
 		} `json:"test_notification"`
 	}
-	action, err := in.put(ctx, channelTools, held.ID, channel{held.ID, "webhook", ChannelName, in.IntakeURL, signoz.Self, string(in.WebhookToken)}, &reply)
+	action, err := in.put(ctx, channelTools, held.ID, channel{held.ID, "webhook", ChannelName, in.IntakeURL, telemetry.OwnService, string(in.WebhookToken)}, &reply)
 	if err != nil {
 		return fmt.Errorf("channel %s: %w", ChannelName, err)
 	}
@@ -158,7 +159,7 @@ func (in *installer) installRules(ctx context.Context) error {
 	}
 	for _, r := range in.rules() {
 		r.ID = find(existing, func(o object) bool {
-			return o.Alert == r.Alert && o.Labels[ownerLabel] == signoz.Self && o.Labels[environmentLabel] == r.Labels[environmentLabel]
+			return o.Alert == r.Alert && o.Labels[ownerLabel] == telemetry.OwnService && o.Labels[environmentLabel] == r.Labels[environmentLabel]
 		}).RuleID
 		outcome, err := in.installRule(ctx, r)
 		if err != nil {

@@ -3,6 +3,7 @@ package signozsetup
 import (
 	"fmt"
 
+	"github.com/agent99/agent99/internal/telemetry"
 	"github.com/agent99/agent99/internal/telemetry/signoz"
 )
 
@@ -88,7 +89,7 @@ func chart(title, unit string, queries ...query) panel {
 // newDashboard lays panels out two to a row.
 func newDashboard(name, title string, variables []kinded[variable], panels ...panel) dashboard {
 	const size = 6 // The grid is 12 wide.
-	d := dashboard{SchemaVersion: "v6", Name: name, Tags: []tag{{ownerLabel, signoz.Self}}}
+	d := dashboard{SchemaVersion: "v6", Name: name, Tags: []tag{{ownerLabel, telemetry.OwnService}}}
 	d.Spec.Display, d.Spec.Variables, d.Spec.Panels = named{title}, variables, map[string]kinded[panel]{}
 	layout := &d.Spec.Layouts[0]
 	layout.Kind = "Grid"

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/agent99/agent99/internal/telemetry"
 	"github.com/agent99/agent99/internal/telemetry/signoz"
 )
 
@@ -99,7 +100,7 @@ func (o Options) rule(a above) rule {
 		},
 		Evaluation:    kinded[evaluation]{"rolling", evaluation{a.window, "30s"}},
 		Notifications: &notificationSettings{},
-		Labels:        map[string]string{"severity": a.severity, ownerLabel: signoz.Self},
+		Labels:        map[string]string{"severity": a.severity, ownerLabel: telemetry.OwnService},
 		Annotations:   map[string]string{"summary": a.summary},
 	}
 	if first.Signal == "metrics" {
@@ -142,7 +143,7 @@ func (o Options) rules() []rule {
 		"agent99-outbox-depth", "warning", "{{$value}} notifications and remediations wait in Agent 99's outbox",
 		[]query{metric(outboxDepth, "max", "max")}, 5, "", "5m",
 	})
-	outbox.Labels[serviceName] = signoz.Self
+	outbox.Labels[serviceName] = telemetry.OwnService
 	delete(outbox.Labels, environmentLabel)
 
 	return []rule{

@@ -53,7 +53,7 @@ func serve() error {
 	}
 	v := &cfg.Lifecycle.Verify
 	v.Window, v.Delay, cfg.Lifecycle.Remediation.MaxPerHour = time.Millisecond, 0, 1e9
-	monitor, err := selfmon.Start(ctx, "bench", slog.Default())
+	monitor, err := selfmon.Start(ctx, selfmon.Options{Logger: slog.Default()})
 	if err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func (c Config) validate(t Target) error {
 	switch {
 	case t.Service == "":
 		return errors.New("set service to the name that alerts and telemetry use")
-	case strings.EqualFold(t.Service, runbook.Self):
+	case strings.EqualFold(t.Service, telemetry.OwnService):
 		return errors.New("remove this target: Agent 99 never acts on itself")
 	case t.Docker != nil && t.Kubernetes != nil:
 		return errors.New("set docker or kubernetes, not both")

@@ -226,18 +226,18 @@ func TestAnAlertOnAgent99ReadsNoOtherService(t *testing.T) {
 	source := sourceAt(t, signoztest.Replay(t))
 	fired := time.Date(2027, 1, 4, 14, 5, 0, 0, time.UTC)
 	source.now = func() time.Time { return fired }
-	d, err := source.Gather(t.Context(), telemetry.Query{Range: telemetry.Range{From: fired.Add(-15 * time.Minute), To: fired}, Services: []string{Self}})
+	d, err := source.Gather(t.Context(), telemetry.Query{Range: telemetry.Range{From: fired.Add(-15 * time.Minute), To: fired}, Services: []string{telemetry.OwnService}})
 	require.NoError(t, err)
 	require.Contains(t, d.BlindSpots[0], "Only Agent 99's own telemetry")
 	require.NotEmpty(t, d.Logs)
 	for _, p := range d.Logs {
-		require.Equal(t, Self, p.Service)
+		require.Equal(t, telemetry.OwnService, p.Service)
 	}
 	for _, s := range d.Series {
-		require.Equal(t, Self, s.Service)
+		require.Equal(t, telemetry.OwnService, s.Service)
 	}
 	for _, o := range d.Operations {
-		require.Equal(t, Self, o.Service)
+		require.Equal(t, telemetry.OwnService, o.Service)
 	}
 	require.Empty(t, d.Edges)
 }

@@ -19,8 +19,6 @@ const (
 	// dominance is how many times the spans of any other environment one must have, to be taken
 	// for that of an alert which names none.
 	dominance = 3
-	// Self is the service name of Agent 99's own telemetry.
-	Self = "agent99"
 )
 
 // dimension is one part of an environment, with the resource attributes that state it.
@@ -104,7 +102,7 @@ type limit struct {
 func (c *census) scope(env telemetry.Environment, focus []string) scope {
 	sc := scope{focus: focus}
 	placements := slices.DeleteFunc(slices.Clone(c.placements), func(p placement) bool {
-		return p.service == Self && sc.hidesSelf() || p.service != Self && sc.onlySelf()
+		return !telemetry.Concerns(sc.focus, p.service)
 	})
 	if len(c.placements) >= maxGroups {
 		sc.blindSpots = []string{fmt.Sprintf("Only the %d busiest places where a service runs were read, so quieter services may mix environments.", maxGroups)}
@@ -129,12 +127,10 @@ func (c *census) scope(env telemetry.Environment, focus []string) scope {
 	return sc
 }
 
-// hidesSelf keeps Agent 99 from suspecting itself: it gets busy whenever an incident starts.
-func (sc scope) hidesSelf() bool { return !slices.Contains(sc.focus, Self) }
+// hidesSelf and onlySelf are telemetry.Concerns as filters, so that what would be dropped takes up no rows.
+func (sc scope) hidesSelf() bool { return !telemetry.Concerns(sc.focus, telemetry.OwnService) }
 
-// onlySelf keeps an alert about Agent 99 from being blamed on a service that it watches, one of
-// which is usually failing when its outbox fills.
-func (sc scope) onlySelf() bool { return slices.Equal(sc.focus, []string{Self}) }
+func (sc scope) onlySelf() bool { return slices.Equal(sc.focus, []string{telemetry.OwnService}) }
 
 // narrow adds a limit and returns the placements within it.
 func (sc *scope) narrow(placements []placement, dim int, value string) []placement {
@@ -186,7 +182,7 @@ func (sc scope) filter(services ...string) string {
 	case len(services) > 0:
 		terms = append(terms, "service.name IN "+list(filterString, services))
 	case sc.hidesSelf():
-		terms = append(terms, "service.name != "+filterString(Self))
+		terms = append(terms, "service.name != "+filterString(telemetry.OwnService))
 	}
 	for _, l := range sc.limits {
 		var stated, unstated []string
@@ -244,7 +240,7 @@ func (sc scope) sql(services ...string) string {
 	case len(services) > 0:
 		terms[0] = service + " IN " + list(sqlString, services)
 	case sc.hidesSelf():
-		terms[0] = service + " NOT IN " + list(sqlString, []string{"", Self})
+		terms[0] = service + " NOT IN " + list(sqlString, []string{"", telemetry.OwnService})
 	}
 	for _, l := range sc.limits {
 		terms = append(terms, fmt.Sprintf("(%[1]s = %[2]s OR (%[1]s = '' AND NOT has(%[3]s, %[4]s)))",

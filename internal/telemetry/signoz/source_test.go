@@ -151,7 +151,7 @@ func TestScope(t *testing.T) {
 	c := census{over: shop, placements: []placement{
 		{service: "web", place: [3]string{"prod"}, spans: 900}, {service: "web", place: [3]string{"staging"}, spans: 90},
 		{service: "beta", place: [3]string{"staging"}, spans: 9}, {service: "cart", spans: 9},
-		{service: "job", place: [3]string{"prod", "", "batch"}, spans: 9}, {service: Self, spans: 9},
+		{service: "job", place: [3]string{"prod", "", "batch"}, spans: 9}, {service: telemetry.OwnService, spans: 9},
 	}}
 	for name, tc := range map[string]struct {
 		env      telemetry.Environment
@@ -161,7 +161,7 @@ func TestScope(t *testing.T) {
 		"a stated environment":                    {prod, "web", []string{"cart", "job", "web"}},
 		"none stated takes the busiest":           {telemetry.Environment{}, "web", []string{"cart", "job", "web"}},
 		"another namespace is left out":           {telemetry.Environment{Name: "prod", Namespace: "shop"}, "web", []string{"cart", "web"}},
-		"agent99 is read only when it is alerted": {prod, Self, []string{Self}},
+		"agent99 is read only when it is alerted": {prod, telemetry.OwnService, []string{telemetry.OwnService}},
 	} {
 		t.Run(name, func(t *testing.T) { require.Equal(t, tc.services, c.scope(tc.env, []string{tc.focus}).services) })
 	}
