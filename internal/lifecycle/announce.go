@@ -24,7 +24,7 @@ const (
 func (e *Engine) addNotifier(n notify.Notifier) {
 	kind := store.TaskKind("announce/" + n.Name())
 	e.announces = append(e.announces, kind)
-	e.addLane(kind, 8, worker{handle: func(ctx context.Context, t store.Task) error { return e.announce(ctx, t, n) }})
+	e.addLane(kind, 16, worker{handle: func(ctx context.Context, t store.Task) error { return e.announce(ctx, t, n) }})
 }
 
 // Link opens an incident in the console.

@@ -63,8 +63,9 @@ func (*Engine) durably(h handler) worker { return worker{handle: h, durable: tru
 // lane runs one kind of task with bounded concurrency, so that a slow source or a dead Slack holds up nothing else.
 type lane struct {
 	worker
-	kind store.TaskKind
-	wake chan struct{}
+	kind  store.TaskKind
+	slots int
+	wake  chan struct{}
 
 	mu   sync.Mutex
 	free int
@@ -73,7 +74,7 @@ type lane struct {
 }
 
 func (e *Engine) addLane(kind store.TaskKind, slots int, w worker) {
-	e.lanes[kind] = &lane{worker: w, kind: kind, free: slots, wake: make(chan struct{}, 1)}
+	e.lanes[kind] = &lane{worker: w, kind: kind, slots: slots, free: slots, wake: make(chan struct{}, 1)}
 }
 
 // expect tells the lane that a task is due at the given time.
@@ -172,7 +173,7 @@ func (e *Engine) claim(l *lane, slots int) error {
 	}
 	if len(tasks) == slots {
 		// There is a backlog. A moment's wait frees several slots, which one statement can then fill.
-		sleep(ctx, 2*time.Millisecond)
+		sleep(ctx, time.Duration(l.slots)*time.Millisecond)
 		l.expect(now)
 		return nil
 	}

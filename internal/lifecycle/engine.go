@@ -86,9 +86,10 @@ func New(o Options) (*Engine, error) {
 	}
 	e.addLane(investigateTask, o.Config.Limits.Investigations, e.durably(e.investigate))
 	e.addLane(deepenTask, o.Config.Limits.ModelRuns, e.durably(e.deepen))
-	e.addLane(expireTask, 4, e.durably(e.expire))
-	e.addLane(remediateTask, 8, e.durably(e.remediate))
-	e.addLane(verifyTask, o.Config.Limits.Investigations, e.durably(e.verify))
+	// These have no step worth a checkpoint: each ends in one transaction, and starts over if interrupted.
+	e.addLane(expireTask, 4, worker{handle: e.expire})
+	e.addLane(remediateTask, 8, worker{handle: e.remediate})
+	e.addLane(verifyTask, o.Config.Limits.Investigations, worker{handle: e.verify})
 	e.addLane(watchTask, 2, worker{handle: e.watch})
 	return e, nil
 }

@@ -18,7 +18,7 @@ import (
 // that changes a workflow's steps gives them new names, and the interrupted task starts over.
 const workflowVersion = "1"
 
-// workflows runs tasks on DBOS, one short workflow each, and is the only code that knows it.
+// workflows runs the tasks that have steps on DBOS, one short workflow each, and is the only code that knows it.
 type workflows struct {
 	engine *Engine
 	dbos   dbos.Context

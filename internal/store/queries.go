@@ -170,8 +170,10 @@ func (c jsonColumn[T]) Scan(src any) error {
 	if err := text.Scan(src); err != nil || !text.Valid {
 		return err
 	}
-	// Reading incidents back is a sixth of the lifecycle's work with the standard decoder.
-	return fastjson.Unmarshal(text.V, c.v)
+	// Reading incidents back is a sixth of the lifecycle's work with the standard decoder. Scan has
+	// copied the text, so strings may point into it.
+	_, err := fastjson.Parse(text.V, c.v, fastjson.ZeroCopy)
+	return err
 }
 
 func newToken() string { return strings.ToLower(rand.Text()[:16]) }

@@ -4,7 +4,6 @@ package bench
 
 import (
 	"bufio"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/segmentio/encoding/json"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -24,7 +24,6 @@ import (
 	"github.com/agent99/agent99/internal/api/client"
 	"github.com/agent99/agent99/internal/app"
 	"github.com/agent99/agent99/internal/incident"
-	"github.com/agent99/agent99/internal/notify"
 	"github.com/agent99/agent99/test/programs"
 )
 
@@ -97,9 +96,16 @@ func (o *ours) awaitCards(n int, state incident.State) {
 			time.Sleep(5 * time.Millisecond)
 			continue
 		}
-		var event notify.Event
+		// It shares the cores with what it measures, so it reads no more than it needs.
+		var event struct {
+			Card struct {
+				Incident incident.ID
+				State    incident.State
+				Proposal struct{ Hash string }
+			}
+		}
 		require.NoError(o.b, json.Unmarshal(line, &event))
-		require.NotEqual(o.b, incident.Escalated, event.Card.State, string(line))
+		require.NotEqual(o.b, incident.Escalated, event.Card.State, "%s", line)
 		if line = nil; event.Card.State == state {
 			o.hashes[event.Card.Incident] = event.Card.Proposal.Hash
 			n--
@@ -201,13 +207,15 @@ func BenchmarkThroughput(b *testing.B) {
 
 func BenchmarkParked(b *testing.B) {
 	compare(b, "MB", func(name string, e engine, _ *programs.Postgres) float64 {
-		const idle = time.Minute
+		const idle = 150 * time.Second // Both runtimes collect garbage by then.
 		e.park(0, *parked)
-		b.ReportMetric(residentMB(b, e.PID()), name+"-MB-at-once")
-		cpu := cpuSeconds(b, e.PID())
+		resident, cpu := memoryMB(b, e.PID(), "VmRSS"), cpuSeconds(b, e.PID())
+		b.ReportMetric(memoryMB(b, e.PID(), "RssAnon"), name+"-private-MB")
 		time.Sleep(idle)
 		b.ReportMetric(100*(cpuSeconds(b, e.PID())-cpu)/idle.Seconds(), name+"-idle-cpu-%")
-		return residentMB(b, e.PID())
+		b.ReportMetric(memoryMB(b, e.PID(), "VmRSS"), name+"-idle-MB")
+		b.ReportMetric(memoryMB(b, e.PID(), "RssAnon"), name+"-idle-private-MB")
+		return resident
 	})
 }
 

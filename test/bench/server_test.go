@@ -53,6 +53,7 @@ func serve() error {
 	}
 	v := &cfg.Lifecycle.Verify
 	v.Window, v.Delay, cfg.Lifecycle.Remediation.MaxPerHour = time.Millisecond, 0, 1e9
+	cfg.Lifecycle.Limits.Investigations = clients
 	monitor, err := selfmon.Start(ctx, selfmon.Options{Logger: slog.Default()})
 	if err != nil {
 		return err
@@ -78,13 +79,14 @@ func serve() error {
 // stormServices all call payment.
 const stormServices = 100
 
-// shops has a shop for each environment, in which payment is broken from the first look.
+// shops has a shop for each environment, in which payment is broken until it is restarted. One is kept
+// only from then on, so that the stand-in holds no memory for a parked incident.
 type shops struct {
-	byEnvironment sync.Map
+	mended sync.Map
 }
 
 func (s *shops) of(env telemetry.Environment) *lifecycletest.Shop {
-	if known, ok := s.byEnvironment.Load(env); ok {
+	if known, ok := s.mended.Load(env); ok {
 		return known.(*lifecycletest.Shop)
 	}
 	shop := &lifecycletest.Shop{Clock: clock.Real{}, Name: env.Name}
@@ -94,8 +96,15 @@ func (s *shops) of(env telemetry.Environment) *lifecycletest.Shop {
 		}
 	}
 	shop.Break("payment", false)
-	stored, _ := s.byEnvironment.LoadOrStore(env, shop)
-	return stored.(*lifecycletest.Shop)
+	shop.Restart = func(ctx context.Context, begin func(context.Context) error, effect func()) error {
+		err := begin(ctx)
+		if err == nil {
+			effect()
+			s.mended.Store(env, shop)
+		}
+		return err
+	}
+	return shop
 }
 
 func (s *shops) Gather(ctx context.Context, q telemetry.Query) (*telemetry.Data, error) {
@@ -135,11 +144,12 @@ func startServer(b *testing.B, databaseURL string) server {
 	return s
 }
 
-// residentMB and cpuSeconds read what Linux says of a process.
-func residentMB(b *testing.B, pid int) float64 {
+// memoryMB and cpuSeconds read what Linux says of a process. VmRSS is all that is resident, and RssAnon
+// leaves out the pages of the program's file.
+func memoryMB(b *testing.B, pid int, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	require.NoError(b, err)
-	kb, err := strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s+(\d+)`).FindSubmatch(status)[1]), 64)
+	kb, err := strconv.ParseFloat(string(regexp.MustCompile(field+`:\s+(\d+)`).FindSubmatch(status)[1]), 64)
 	require.NoError(b, err)
 	return kb / 1024
 }

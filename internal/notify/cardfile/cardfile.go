@@ -55,8 +55,6 @@ func (f *File) write(event *notify.Event, inDoubt bool, since int64) (int64, err
 	if err != nil {
 		return 0, err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return 0, err
 	}
@@ -65,6 +63,15 @@ func (f *File) write(event *notify.Event, inDoubt bool, since int64) (int64, err
 		return 0, err
 	}
 	defer file.Close()
+	size, err := f.add(file, event.ID, append(line, '\n'), inDoubt, since)
+	// Outside the lock, so that lines written together share a flush.
+	return size, errors.Join(err, file.Sync())
+}
+
+// add appends a line, unless it is in doubt and found, and returns the file's size.
+func (f *File) add(file *os.File, id string, line []byte, inDoubt bool, since int64) (int64, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	size, err := mend(file)
 	if err != nil {
 		return 0, err
@@ -73,15 +80,15 @@ func (f *File) write(event *notify.Event, inDoubt bool, since int64) (int64, err
 		if since > size { // The file was rotated.
 			since = 0
 		}
-		if found, err := holds(io.NewSectionReader(file, since, size-since), event.ID); found || err != nil {
-			return size, errors.Join(err, file.Sync())
+		if found, err := holds(io.NewSectionReader(file, since, size-since), id); found || err != nil {
+			return size, err
 		}
 	}
-	n, err := file.Write(append(line, '\n'))
+	n, err := file.Write(line)
 	if err != nil {
 		return 0, errors.Join(err, file.Truncate(size))
 	}
-	return size + int64(n), file.Sync()
+	return size + int64(n), nil
 }
 
 // mend makes the file end with a whole line, and returns its size. It cuts off a line of ours that
