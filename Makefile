@@ -33,7 +33,7 @@ verify: generate ## Fail if generated code or go.mod is out of date
 FUZZTIME ?= 30s
 fuzz: ## Run every fuzz target for FUZZTIME
 	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | \
-		while read -r dir name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $$dir || exit 1; done
+		while read -r dir name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $$dir || exit 1; done
 
 # A .deb's version has to begin with a digit.
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0+$(shell git rev-parse --short HEAD))
