@@ -138,12 +138,13 @@ func TestGeneratedTokensAreKeptAndPrivate(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add("listen: a:1\nverify: {window: 3s}\ntargets:\n- service: a\n  environment: &e {name: b}\n  docker: {container: a}\n- {service: c, environment: *e}\n")
 	f.Add("auth:\n  tokens:\n  - {name: a, role: viewer, token: !!str 1}\nmodel:\n  <<: {provider: x}\n")
+	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(text, "_file") {
 			return // It would read whatever path the fuzzer made up.
 		}
 		c := Default()
-		if err := c.decode(strings.NewReader(text), t.TempDir()); err != nil {
+		if err := c.decode(strings.NewReader(text), dir); err != nil {
 			require.NotEmpty(t, err.Error())
 		} else if c.Validate() == nil {
 			require.Positive(t, c.Lifecycle.Verify.Window)
