@@ -149,7 +149,7 @@ func startServer(b *testing.B, databaseURL string) server {
 func memoryMB(b *testing.B, pid int, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	require.NoError(b, err)
-	kb, err := strconv.ParseFloat(string(regexp.MustCompile(field+`:\s+(\d+)`).FindSubmatch(status)[1]), 64)
+	kb, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)[1]), 64)
 	require.NoError(b, err)
 	return kb / 1024
 }
