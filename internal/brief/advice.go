@@ -110,7 +110,7 @@ func summaryOf(b Brief) string {
 		return "Inconclusive: nothing stands out in what could be read. " + b.BlindSpots[0]
 	case !ok:
 		return "Inconclusive: nothing stands out in the telemetry."
-	case top.Confidence < 0.01:
+	case top.Confidence < NegligibleBelow:
 		return "Inconclusive: the evidence points to none of the remaining suspects."
 	case b.Verdict == Likely:
 		return fmt.Sprintf("Likely cause (%s): %s", Percent(top.Confidence), top.Statement)

@@ -12,6 +12,8 @@ const (
 	MaxHypotheses = 5
 	// ActAbove is the confidence above which the first action may be a fix.
 	ActAbove = 0.85
+	// NegligibleBelow is the confidence below which a hypothesis is listed, but is no lead.
+	NegligibleBelow = 0.01
 	// SettledAt is the confidence from which a brief needs no open question.
 	SettledAt = 0.9
 	// LikelyAt is the confidence from which a lead with no close rival is likely.

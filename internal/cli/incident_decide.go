@@ -74,17 +74,21 @@ func newIncidentClose() *cobra.Command {
 }
 
 func newIncidentInvestigate() *cobra.Command {
-	cmd := &cobra.Command{Use: "investigate ID", Short: "Investigate again and propose anew, after an expiry or a change to the config", Args: cobra.ExactArgs(1)}
-	return remote(cmd, func(c client.Client, args []string) (struct{}, error) {
-		return client.Send[struct{}](cmd.Context(), c, http.MethodPost, incidentPath(args[0])+"/investigate", struct{}{})
-	}, say("Investigating again. `agent99 incident show` will have the result."))
+	return incidentAction("investigate", "Investigate again and propose anew, after an expiry or a change to the config",
+		"Investigating again. `agent99 incident show` will have the result.")
 }
 
 func newIncidentRetry() *cobra.Command {
-	cmd := &cobra.Command{Use: "retry ID", Short: "Try an incident's failing tasks now, such as a card that Slack refused", Args: cobra.ExactArgs(1)}
+	return incidentAction("retry", "Try an incident's failing tasks now, such as a card that Slack refused",
+		"Trying again. `agent99 status` shows what still fails.")
+}
+
+// incidentAction is a command that posts nothing to the incident's route of the same name.
+func incidentAction(name, short, done string) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " ID", Short: short, Args: cobra.ExactArgs(1)}
 	return remote(cmd, func(c client.Client, args []string) (struct{}, error) {
-		return client.Send[struct{}](cmd.Context(), c, http.MethodPost, incidentPath(args[0])+"/retry", struct{}{})
-	}, say("Trying again. `agent99 status` shows what still fails."))
+		return client.Send[struct{}](cmd.Context(), c, http.MethodPost, incidentPath(args[0])+"/"+name, struct{}{})
+	}, say(done))
 }
 
 // say shows a result that has nothing in it.

@@ -48,7 +48,7 @@ func (m *Memory) Episode(inc *incident.Incident) Episode {
 		Incident: inc.ID, Title: inc.Title, EndedAt: cmp.Or(inc.EndedAt, inc.ClosedAt, inc.UpdatedAt),
 		Symptoms: symptomsOf(inc.Brief, alerts), Cause: brief.Unknown, Outcome: inc.Outcome,
 	}
-	if top, ok := inc.Brief.Top(); ok && top.Confidence >= 0.01 {
+	if top, ok := inc.Brief.Top(); ok && top.Confidence >= brief.NegligibleBelow {
 		e.Service, e.Cause = top.Service, top.Cause
 	}
 	if p := inc.Proposal; p != nil {

@@ -69,7 +69,7 @@ type Entry struct {
 
 func (b Binding) allowed() []Definition {
 	switch {
-	case strings.EqualFold(b.Service, telemetry.OwnService):
+	case strings.EqualFold(b.Service, telemetry.OwnService): // An alert about Agent 99 must never end in its own restart.
 		return nil
 	case b.Runbooks == nil:
 		return BuiltIn

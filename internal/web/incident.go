@@ -18,8 +18,6 @@ const (
 	overviewAlerts, sampledAlerts = 5, 50
 	// feedLength is how many events a page opens with. The audit log has them all.
 	feedLength = 200
-	// unlikely is the confidence below which a hypothesis is folded away.
-	unlikely = 0.01
 )
 
 type incidentView struct {
@@ -120,7 +118,7 @@ func (v *incidentView) contenders() []brief.Hypothesis {
 // plausible counts the hypotheses that are not folded away. The best always shows.
 func (v *incidentView) plausible() int {
 	n := len(v.Brief.Hypotheses)
-	for n > 1 && v.Brief.Hypotheses[n-1].Confidence < unlikely {
+	for n > 1 && v.Brief.Hypotheses[n-1].Confidence < brief.NegligibleBelow {
 		n--
 	}
 	return n
