@@ -116,7 +116,8 @@ func (b *blueprint) ownVolumes() {
 var madeUpName = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // create returns the container of that name, creating it if there is none. The engine gives a name
-// out once, so a request that arrives late or twice does nothing.
+// out once, so a request that arrives late or twice does nothing. It takes the name before it shows
+// the container, and frees it if the creation fails, so an earlier request is waited out.
 func (e *engine) create(ctx context.Context, name string, b blueprint) (Container, error) {
 	options := client.ContainerCreateOptions{Name: name, Config: &b.config, HostConfig: &b.host}
 	// Before API 1.44 a container is created on one network, and joins the others afterwards.
@@ -124,17 +125,19 @@ func (e *engine) create(ctx context.Context, name string, b blueprint) (Containe
 	if endpoint := b.networks[first]; endpoint != nil {
 		options.NetworkingConfig = &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{first: endpoint}}
 	}
-	if _, err := e.api.ContainerCreate(ctx, options); err != nil && !errdefs.IsConflict(err) {
-		return Container{}, outcome("create container "+name, err)
+	var c Container
+	found := false
+	err := poll(ctx, underWay, func() (_ bool, err error) {
+		if _, err = e.api.ContainerCreate(ctx, options); err != nil && !errdefs.IsConflict(err) {
+			return false, outcome("create container "+name, err)
+		}
+		c, found, err = e.inspect(ctx, name)
+		return found, err
+	})
+	if err == nil && !found {
+		err = fmt.Errorf("container %s is still being created", name)
 	}
-	c, found, err := e.inspect(ctx, name)
-	if err != nil {
-		return c, err
-	}
-	if !found {
-		return c, fmt.Errorf("container %s is still being created", name)
-	}
-	return c, nil
+	return c, err
 }
 
 // join connects c to those of b's networks that it is not on yet.

@@ -110,6 +110,9 @@ func stopSeconds(c Container) int {
 	}
 }
 
+// underWay is how long to wait for a request that the engine goes on with after its caller has died.
+const underWay = 30 * time.Second
+
 // poll calls done until it reports true or fails, or until the time is up.
 func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) error {
 	for deadline := time.Now().Add(limit); ; {

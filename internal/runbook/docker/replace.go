@@ -174,7 +174,7 @@ func (e *engine) stop(ctx context.Context, c Container) error {
 // remove keeps the container's volumes, and waits for a removal that is already under way.
 func (e *engine) remove(ctx context.Context, c Container) error {
 	var err error
-	waited := poll(ctx, 30*time.Second, func() (bool, error) {
+	waited := poll(ctx, underWay, func() (bool, error) {
 		_, err = e.api.ContainerRemove(ctx, c.ID, client.ContainerRemoveOptions{Force: true})
 		return !errdefs.IsConflict(err), nil
 	})
