@@ -2,7 +2,10 @@ package reason
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/tools"
@@ -45,9 +48,9 @@ func revise(old brief.Brief, hypotheses []brief.Hypothesis, ledger []brief.Evide
 	}
 	b.Evidence = withEvidence(old.Evidence, ledger, cited)
 	if len(brief.Diff(old, b, "")) == 0 && b.Verdict == old.Verdict {
-		return brief.Enforce(b)
+		return unblame(brief.Enforce(b))
 	}
-	return brief.Rewrite(b)
+	return unblame(brief.Rewrite(b))
 }
 
 // withEvidence adds the cited entries of the ledger to what is held.
@@ -125,7 +128,35 @@ func KeepRulings(old, latest brief.Brief) brief.Brief {
 			latest = brief.Rewrite(latest)
 		}
 	}
-	return latest
+	return unblame(latest)
+}
+
+// victims matches the list of those that a suspect hurts. A service that was ruled out may still be one.
+var victims = regexp.MustCompile(`, which hurts [^\s,]+(, [^\s,]+)*( and \S+)?`)
+
+// unblame replaces each statement that explains its suspect by a service that was ruled out.
+func unblame(b brief.Brief) brief.Brief {
+	hypotheses, changed := slices.Clone(b.Hypotheses), false
+	for i, h := range hypotheses {
+		plain, argument := fmt.Sprintf("%s remains a suspect (%s).", h.Service, h.Cause.Label()), victims.ReplaceAllString(h.Statement, "")
+		if h.Statement != plain && slices.ContainsFunc(b.Evidence, func(e brief.Evidence) bool { return e.Query == ruledOut && mentions(argument, e.Service) }) {
+			hypotheses[i].Statement, changed = plain, true
+		}
+	}
+	if !changed {
+		return b
+	}
+	b.Hypotheses = hypotheses
+	return brief.Rewrite(b)
+}
+
+// mentions reports whether a text holds the name of a service, other than as part of a longer name.
+func mentions(text, service string) bool {
+	words := func(s string) string {
+		fields := strings.FieldsFunc(strings.ToLower(s), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;:!?()[]'’"“”`, r) })
+		return strings.ReplaceAll(" "+strings.Join(fields, " ")+" ", ". ", " ")
+	}
+	return strings.Contains(words(text), words(service))
 }
 
 // without drops a service, and shares its confidence among the rest and the unknown. No confidence
