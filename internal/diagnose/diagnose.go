@@ -44,7 +44,9 @@ type finding struct {
 	origin   telemetry.Origin
 	// plot returns the points to draw, where there are any.
 	plot func() ([]int64, []float64)
-	unit unit
+	// dayBefore holds the metric's values from long before the alert, where the data have any.
+	dayBefore []float64
+	unit      unit
 }
 
 // Strengths. A finding below faintest is dropped, one from notable on is worth a reader's time (a

@@ -106,12 +106,6 @@ func TestDoubt(t *testing.T) {
 		require.NotNil(t, b.OpenQuestions[0].Run)
 	})
 
-	t.Run("an alert on a steady metric is no outage", func(t *testing.T) {
-		b := newShop(1).diagnose()
-		require.Equal(t, brief.NotAnOutage, b.Verdict)
-		require.Equal(t, brief.BadThreshold, b.Hypotheses[0].Cause)
-	})
-
 	for name, blind := range map[string]func(*shop){
 		"the alert watches something unknown": func(s *shop) { s.alerts[0].Name = "OrdersStuck" },
 		"the service was failing all along":   func(s *shop) { multiply(s.values("web", telemetry.ErrorRatio), 300) },
@@ -121,6 +115,7 @@ func TestDoubt(t *testing.T) {
 	} {
 		t.Run("inconclusive when "+name, func(t *testing.T) {
 			s := newShop(1)
+			s.recallDayBefore()
 			blind(s)
 			require.Equal(t, brief.Inconclusive, s.diagnose().Verdict)
 		})

@@ -24,9 +24,10 @@ func (in *incident) explain() brief.Brief {
 	w := &writer{incident: in, ids: map[string]string{}}
 	w.brief.BlindSpots = slices.Concat(in.data.BlindSpots, in.blindSpots())
 	trust := fullTrust - doubtPerBlindSpot*float64(min(len(in.data.BlindSpots), 4))
-	if h, ok := w.falseAlarm(); ok {
-		h.Confidence = rounded(0.92 * trust * in.unexplained)
-		w.brief.Hypotheses = append(w.brief.Hypotheses, h)
+	unmoved, ok := w.unmoved()
+	if ok {
+		unmoved.Confidence = rounded(unmoved.Confidence * trust * in.unexplained)
+		w.brief.Hypotheses = append(w.brief.Hypotheses, unmoved)
 	}
 	for i, s := range in.suspects[:min(len(in.suspects), brief.MaxHypotheses-len(w.brief.Hypotheses))] {
 		// Two rivals are always named, so that a reader sees what else was weighed.
@@ -46,7 +47,12 @@ func (in *incident) explain() brief.Brief {
 	}
 	w.timeline(affected)
 	w.neighbourhood(affected)
-	return brief.Rewrite(w.brief)
+	b := brief.Rewrite(w.brief)
+	if ok && b.Verdict == brief.Inconclusive && unmoved.Cause == brief.Unknown {
+		// A weak lead would say less than why there is no better one.
+		b.Summary = "Inconclusive: " + unmoved.Statement
+	}
+	return b
 }
 
 // rounded rounds down, so that the sum stays within 1.

@@ -61,10 +61,20 @@ func (s *service) remember(f *finding) {
 	if f.strength() >= notable || f.observer != s && s.reports {
 		return
 	}
-	held := s.steady[f.kind]
-	if held == nil || held.unit.spans && !f.unit.spans || held.unit.spans == f.unit.spans && f.name+f.observer.name > held.name+held.observer.name {
+	if held := s.steady[f.kind]; held == nil || f.saysMoreThan(held) {
 		s.steady[f.kind] = f
 	}
+}
+
+// saysMoreThan prefers a metric that is known from the day before, and then any metric to spans.
+func (f *finding) saysMoreThan(other *finding) bool {
+	switch known := len(f.dayBefore) > 0; {
+	case known != (len(other.dayBefore) > 0):
+		return known
+	case f.unit.spans != other.unit.spans:
+		return other.unit.spans
+	}
+	return f.name+f.observer.name > other.name+other.observer.name
 }
 
 // saturation is the loss of headroom in a share of some limit: from 75% to 100% is a small ratio

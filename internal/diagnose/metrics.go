@@ -73,6 +73,11 @@ func (in *incident) metricTrack(s telemetry.Series, c companions) *track {
 	if t.kind == failures || t.kind == disk || t.kind == packetLoss {
 		t.zeroBefore(c.longest.Times)
 	}
+	dayBefore := t.values[:t.index(min(in.from, in.alerted-baselineAge))]
+	if t.kind != failures {
+		// Elsewhere a zero says that nothing was measured.
+		dayBefore = slices.DeleteFunc(slices.Clone(dayBefore), func(v float64) bool { return v <= 0 })
+	}
 	from, to := t.index(in.from), t.index(in.to+1)
 	t.times, t.values = t.times[from:max(from, to)], t.values[from:max(from, to)]
 	if t.kind == failures && c.requests != nil {
@@ -93,7 +98,10 @@ func (in *incident) metricTrack(s telemetry.Series, c companions) *track {
 	t.bursty = t.kind == disk
 	owner := in.graph.service(s.Service)
 	times, values := t.times, t.values
-	t.finding = finding{subject: owner, observer: owner, name: s.Metric, origin: s.Origin, plot: func() ([]int64, []float64) { return times, values }}
+	t.finding = finding{
+		subject: owner, observer: owner, name: s.Metric, origin: s.Origin, dayBefore: dayBefore,
+		plot: func() ([]int64, []float64) { return times, values },
+	}
 	if s.Peer != "" && slices.Contains([]kind{latency, outboundLatency, failures, successes, traffic}, t.kind) {
 		t.finding.subject = in.graph.service(s.Peer)
 		if t.kind == outboundLatency {

@@ -111,7 +111,12 @@ func (f *finding) text() string {
 }
 
 func (f *finding) steadyText() string {
-	return fmt.Sprintf("%s stayed in its usual range, at about %s", f.measured(), f.unit.format(f.after))
+	return fmt.Sprintf("%s stayed at about %s", f.measured(), f.unit.format(f.after))
+}
+
+func (f *finding) dayBeforeText() string {
+	then, now := f.levels()
+	return fmt.Sprintf("%s stayed at about %s, and was %s the day before", f.measured(), f.unit.format(now), f.unit.format(then))
 }
 
 // quote sets a log line apart from our own words, and cuts a long one.

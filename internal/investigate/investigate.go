@@ -58,12 +58,19 @@ func (v *Investigator) Run(ctx context.Context, req Request) Result {
 	if !answered {
 		return first
 	}
-	held := size(data)
+	held, budget := size(data), telemetry.CallBudget
+	unsure := diagnose.LacksBaseline(first.Brief) && len(data.Calls)+baselineCalls <= budget
+	if unsure {
+		budget -= baselineCalls
+	}
 	for _, c := range checksFor(first.Brief, data.Range) {
-		if len(data.Calls) >= telemetry.CallBudget || ctx.Err() != nil {
+		if len(data.Calls) >= budget || ctx.Err() != nil {
 			break
 		}
 		data.Merge(v.check(ctx, req.Environment, c))
+	}
+	if unsure {
+		data.Merge(v.baseline(ctx, q, data.Series))
 	}
 	if size(data) == held {
 		data.Mask()
@@ -162,6 +169,11 @@ func (v *Investigator) check(ctx context.Context, env telemetry.Environment, c t
 		Tool: "check", Purpose: fmt.Sprintf("%s of %s", c.Signal, c.Service), Took: time.Since(start),
 		Result: fmt.Sprintf("%d found", len(out.Series)+len(out.Operations)+len(out.Logs)),
 	}
+	return recorded(out, call, err)
+}
+
+// recorded adds the call to an answer that lists none of its own, and a failure as a blind spot.
+func recorded(out *telemetry.Data, call telemetry.Call, err error) *telemetry.Data {
 	if err != nil {
 		call.Result, call.Failed = err.Error(), true
 		out.BlindSpots = append(out.BlindSpots, fmt.Sprintf("The %s could not be checked: %v.", call.Purpose, err))

@@ -52,6 +52,54 @@ func (s *source) Check(_ context.Context, _ telemetry.Environment, c telemetry.C
 	return &telemetry.Data{Series: []telemetry.Series{stepUp("cpu", 0.1, 1)}}, nil
 }
 
+// plateau shows a cart whose p99 is 2 s throughout, and was usual on the day before.
+type plateau struct {
+	source
+	usual     map[string]telemetry.Health
+	healthErr error
+	compared  telemetry.Range
+}
+
+func (p *plateau) Gather(_ context.Context, q telemetry.Query) (*telemetry.Data, error) {
+	return &telemetry.Data{Range: q.Range, Calls: make([]telemetry.Call, p.gatherCalls), Series: []telemetry.Series{
+		stepUp(telemetry.LatencyP99, 2, 2), stepUp(telemetry.ErrorRatio, 0, 0), stepUp(telemetry.RequestRate, 50, 50),
+	}}, nil
+}
+
+func (p *plateau) Check(context.Context, telemetry.Environment, telemetry.Check) (*telemetry.Data, error) {
+	return nil, nil
+}
+
+func (p *plateau) Health(_ context.Context, q telemetry.Query) (map[string]telemetry.Health, error) {
+	p.compared = q.Range
+	return p.usual, p.healthErr
+}
+
+func TestASteadyMetricIsComparedWithTheDayBefore(t *testing.T) {
+	p99 := func(seconds float64) map[string]telemetry.Health {
+		return map[string]telemetry.Health{"cart": {Requests: 1000, P99: seconds}}
+	}
+	for name, c := range map[string]struct {
+		source plateau
+		want   string
+	}{
+		"as slow":      {plateau{usual: p99(2)}, "Not an outage"},
+		"faster":       {plateau{usual: p99(0.1)}, "Inconclusive: cart is worse than the day before"},
+		"not measured": {plateau{usual: p99(0)}, "Inconclusive: cart has not changed since 13:30:00"},
+		"absent":       {plateau{}, "Inconclusive: cart has not changed"},
+		"unreadable":   {plateau{healthErr: errors.New("timeout")}, "Inconclusive: cart has not changed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.source.gatherCalls = telemetry.CallBudget - baselineCalls - 1
+			r := run(t, &c.source, nil)
+			require.Contains(t, r.Brief.Summary, c.want)
+			require.Equal(t, now.AddDate(0, 0, -1), c.source.compared.To)
+			require.Equal(t, now.Add(-Lookback-time.Minute), r.Data.Range.From)
+			require.Len(t, r.Data.Calls, telemetry.CallBudget-1, "one is left for the source to learn what ran then")
+		})
+	}
+}
+
 func run(t *testing.T, s telemetry.Source, extra *telemetry.Data) Result {
 	alerts := []alert.Alert{{Name: "Slow", Service: "cart", StartsAt: now.Add(-time.Minute)}}
 	return New(s, diagnose.DefaultConfig()).Run(t.Context(), Request{Alerts: alerts, Now: now, Extra: extra})

@@ -125,7 +125,7 @@ var scenarios = []Scenario{
 	},
 	{
 		"flapping-threshold", "An alert flaps, and nothing is wrong",
-		"The metric crosses the threshold as often as it did an hour ago. Errors, traffic and callers are unchanged.",
+		"The metric crosses the threshold as often as it did the day before. Errors, traffic and callers are unchanged.",
 		[]int{ads, recommendation, shipping, orders, email}, brief.BadThreshold, "", touchyThreshold,
 	},
 }
