@@ -15,10 +15,12 @@ test-race: ## Run them under the race detector
 
 real_packages = $(shell grep -rl --include='*_test.go' '^func TestReal' . | xargs -n1 dirname | sort -u)
 
+# Failed assertions are repeated at the end, below the programs' logs.
 test-real: SHELL := bash
 test-real: build ## Run the tests on real programs, which .ci/install provides; a skip fails
 	set -o pipefail; AGENT99_BINARY=$(CURDIR)/agent99 go test -tags real -run '^TestReal' -count=1 -timeout 12m -v $(real_packages) | \
-		awk '!/^ *(=== |--- PASS|PASS$$)/ {print} /--- SKIP/ {skipped = 1} END {exit skipped}'
+		awk '!/^ *(=== |--- PASS|PASS$$)/ {print} /--- SKIP/ {skipped = 1} \
+			/^[ \t]*(Error( Trace)?:|--- FAIL)/ {failures = failures $$0 "\n"} END {printf "%s", failures; exit skipped}'
 
 lint: ## Run golangci-lint on all code and tests
 	golangci-lint run ./...

@@ -87,7 +87,8 @@ func (s *server) listEvents(ctx context.Context, in *eventsInput) (EventList, er
 }
 
 func (s *server) export(ctx context.Context, in *IncidentPath) (Export, error) {
-	if _, err := s.store.Incident(ctx, in.id, 0); err != nil {
+	_, alerts, err := s.store.WithSymptoms(ctx, in.id, false)
+	if err != nil {
 		return Export{}, err
 	}
 	data, err := s.store.Telemetry(ctx, in.id)
@@ -97,8 +98,7 @@ func (s *server) export(ctx context.Context, in *IncidentPath) (Export, error) {
 	if data == nil {
 		return Export{}, fmt.Errorf("%w: %s has no telemetry: it has not been investigated, or is past the retention", incident.ErrConflict, in.id)
 	}
-	alerts, err := s.store.DistinctAlerts(ctx, in.id, false)
-	return Export{Alerts: alerts, Telemetry: data}, err
+	return Export{Alerts: alerts, Telemetry: data}, nil
 }
 
 func (s *server) postmortem(ctx context.Context, in *IncidentPath) (*markdown, error) {

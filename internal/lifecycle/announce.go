@@ -47,20 +47,13 @@ func (e *Engine) announce(ctx context.Context, t store.Task, n notify.Notifier) 
 		Incident: inc, Key: e.Key(inc.ID), Receipt: receipt, InDoubt: t.Interruptions > 0 || t.Failures > 0, Link: e.Link(inc.ID),
 	})
 
-	var again time.Time
-	err = e.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		if again, err = tx.Hold(ctx, t); err == nil && next != "" && next != receipt {
-			err = tx.SaveReceipt(ctx, t, next)
-		}
-		if err != nil || failed != nil {
-			return err
-		}
-		if err := tx.Finish(ctx, t); err != nil || again.IsZero() {
-			return err
-		}
-		return tx.Schedule(ctx, inc.Summary, map[store.TaskKind]time.Time{t.Kind: again})
-	})
-	e.lanes[t.Kind].expect(again)
+	if next == receipt {
+		next = ""
+	}
+	again, err := e.Store.Announced(ctx, t, next, failed == nil)
+	for _, at := range again {
+		e.lanes[t.Kind].expect(at)
+	}
 	return errors.Join(failed, err)
 }
 

@@ -48,8 +48,8 @@ func (c *change) reopen() {
 
 // writeUp writes the postmortem and the episode in the transaction that ends the incident, so that
 // no ended incident is ever without them.
-func (c *change) writeUp(ctx context.Context) (err error) {
-	if c.Alerts, err = c.tx.Alerts(ctx, c.ID, postmortemAlerts); err != nil {
+func (c *change) writeUp(ctx context.Context) error {
+	if err := c.tx.AlertsAhead(ctx, c.ID, postmortemAlerts, &c.Alerts); err != nil {
 		return err
 	}
 	events, err := c.tx.Events(ctx, c.ID, 0, postmortemEvents)

@@ -20,8 +20,12 @@ import (
 // making the same one again, as with a double click, succeeds and changes nothing.
 func (e *Engine) Decide(ctx context.Context, id incident.ID, d incident.Decision) (*incident.Incident, error) {
 	var decided *incident.Incident
+	var alerts []incident.Member
 	err := e.update(ctx, id, func(c *change) error {
 		decided = &c.Incident
+		if err := c.tx.AlertsAhead(ctx, id, incident.MaxListed, &alerts); err != nil {
+			return err
+		}
 		d.At, d.Reason = c.now, secret.Mask(d.Reason)
 		if earlier := c.Decision; earlier != nil && earlier.ProposalHash == d.ProposalHash {
 			if earlier.Approved == d.Approved && earlier.By == d.By {
@@ -43,8 +47,8 @@ func (e *Engine) Decide(ctx context.Context, id incident.ID, d incident.Decision
 	if err != nil {
 		return nil, err
 	}
-	decided.Alerts, err = e.Store.Alerts(ctx, id, incident.MaxListed)
-	return decided, err
+	decided.Alerts = alerts
+	return decided, nil
 }
 
 func (c *change) checkOpen(hash string) error {

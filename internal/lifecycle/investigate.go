@@ -35,7 +35,7 @@ type investigation struct {
 }
 
 func (e *Engine) investigate(ctx context.Context, t store.Task) error {
-	inc, err := e.Store.Incident(ctx, t.Incident, 0)
+	inc, alerts, err := e.Store.WithSymptoms(ctx, t.Incident, false)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (e *Engine) investigate(ctx context.Context, t store.Task) error {
 		})
 	}
 	started := time.Now()
-	result, err := step(ctx, "investigate", func(ctx context.Context) (investigation, error) { return e.gather(ctx, inc) })
+	result, err := step(ctx, "investigate", func(ctx context.Context) (investigation, error) { return e.gather(ctx, inc, alerts) })
 	if err != nil {
 		return err
 	}
@@ -56,11 +56,7 @@ func (e *Engine) investigate(ctx context.Context, t store.Task) error {
 	return e.finish(ctx, t, func(c *change) error { return c.takeInvestigation(ctx, result) })
 }
 
-func (e *Engine) gather(ctx context.Context, inc *incident.Incident) (investigation, error) {
-	alerts, err := e.Store.DistinctAlerts(ctx, inc.ID, false)
-	if err != nil {
-		return investigation{}, err
-	}
+func (e *Engine) gather(ctx context.Context, inc *incident.Incident, alerts []alert.Alert) (investigation, error) {
 	result, err := e.Diagnose(ctx, inc.Environment, alerts, e.Clock.Now())
 	if err != nil {
 		return investigation{}, err

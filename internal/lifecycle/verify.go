@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/incident"
 	"github.com/agent99/agent99/internal/store"
 	"github.com/agent99/agent99/internal/verify"
@@ -45,28 +46,24 @@ func (c *change) startVerification(ctx context.Context) error {
 	return c.Move(incident.Verify)
 }
 
-func (e *Engine) subjectOf(ctx context.Context, inc *incident.Incident) (s verify.Subject, err error) {
-	s = verify.Subject{Environment: inc.Environment, Services: inc.Services, Now: e.Clock.Now()}
+func (e *Engine) subjectOf(inc *incident.Incident, firing []alert.Alert) verify.Subject {
+	s := verify.Subject{Environment: inc.Environment, Services: inc.Services, Firing: firing, Now: e.Clock.Now()}
 	if !slices.Contains(inc.Services, inc.Proposal.Service) {
 		s.Services = append([]string{inc.Proposal.Service}, inc.Services...)
 	}
-	s.Firing, err = e.Store.DistinctAlerts(ctx, inc.ID, true)
-	return s, err
+	return s
 }
 
 // verify judges the windows that have come due.
 func (e *Engine) verify(ctx context.Context, t store.Task) error {
-	inc, err := e.Store.Incident(ctx, t.Incident, 0)
+	inc, firing, err := e.Store.WithSymptoms(ctx, t.Incident, true)
 	if err != nil {
 		return err
 	}
 	if inc.State != incident.Verify {
 		return e.finish(ctx, t, nothing)
 	}
-	subject, err := e.subjectOf(ctx, inc)
-	if err != nil {
-		return err
-	}
+	subject := e.subjectOf(inc, firing)
 	progress, result := *inc.Verification, verify.Pending
 	var windows []verify.Window
 	for start := time.Now(); result == verify.Pending && !progress.Next.After(e.Clock.Now()) && time.Since(start) < catchUpFor; {

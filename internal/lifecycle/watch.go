@@ -14,14 +14,11 @@ const watchInterval = 3 * time.Minute
 // watch looks for a relapse of a verified incident whose alerts have not resolved. A fault that
 // comes back that soon keeps them firing, so no webhook would tell of it for hours.
 func (e *Engine) watch(ctx context.Context, t store.Task) error {
-	inc, err := e.Store.Incident(ctx, t.Incident, 0)
+	inc, firing, err := e.Store.WithSymptoms(ctx, t.Incident, true)
 	if err != nil {
 		return err
 	}
-	subject, err := e.subjectOf(ctx, inc)
-	if err != nil {
-		return err
-	}
+	subject := e.subjectOf(inc, firing)
 	if len(subject.Firing) == 0 || inc.Closure != nil {
 		return e.finish(ctx, t, nothing)
 	}

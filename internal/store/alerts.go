@@ -56,15 +56,23 @@ func (tx *Tx) MoveAlerts(ctx context.Context, from, to incident.ID) error {
 
 // Alerts returns the first alerts of an incident, in the order they joined.
 func (q queries) Alerts(ctx context.Context, id incident.ID, limit int) ([]incident.Member, error) {
-	return list(ctx, q, encoded[incident.Member], `SELECT body FROM alerts WHERE incident_id = $1 ORDER BY id LIMIT $2`, int64(id), limit)
+	return list(ctx, q, encoded[incident.Member], alertsInOrder, int64(id), limit)
 }
 
-// DistinctAlerts returns the first alert of each name on each service, which in a storm is far fewer than all.
-func (q queries) DistinctAlerts(ctx context.Context, id incident.ID, onlyFiring bool) ([]alert.Alert, error) {
-	return list(ctx, q, encoded[alert.Alert], `
-		SELECT body FROM alerts WHERE id IN (
+const alertsInOrder = `SELECT body FROM alerts WHERE incident_id = $1 ORDER BY id LIMIT $2`
+
+// AlertsAhead is Alerts with no round trip of its own. They are there once the transaction's next read or its commit returns.
+func (tx *Tx) AlertsAhead(ctx context.Context, id incident.ID, limit int, alerts *[]incident.Member) error {
+	return listAhead(ctx, tx, alerts, encoded[incident.Member], alertsInOrder, int64(id), limit)
+}
+
+// WithSymptoms returns an incident, and the first alert of each name on each service, which in a storm is far fewer than all.
+func (q queries) WithSymptoms(ctx context.Context, id incident.ID, onlyFiring bool) (inc *incident.Incident, symptoms []alert.Alert, err error) {
+	r, found, err := q.record(ctx, func(*Record) []any { return encoded(&symptoms) }, ", "+bodies(`
+		SELECT id, body FROM alerts WHERE id IN (
 			SELECT min(id) FROM alerts WHERE incident_id = $1 AND (firing OR NOT $2) GROUP BY symptom
-		) ORDER BY id LIMIT 5000`, int64(id), onlyFiring)
+		) ORDER BY id LIMIT 5000`)+` FROM incidents WHERE id = $1`, int64(id), onlyFiring)
+	return &r.Incident, symptoms, missingUnless(id, found, err)
 }
 
 // Anchors returns the named anchors of an environment that alerts starting in from..to could match.

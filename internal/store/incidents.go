@@ -21,9 +21,15 @@ type Record struct {
 	stored *brief.Brief
 }
 
-// firstAlerts is a column that lists as many of incident $1's alerts as the argument numbered %d says.
-const firstAlerts = `(SELECT coalesce('[' || string_agg(body, ',' ORDER BY id) || ']', '[]')
-	FROM (SELECT id, body FROM alerts WHERE incident_id = $1 ORDER BY id LIMIT $%d) AS listed)`
+// bodies is a column that holds, as one JSON list, what a query for id and body selects.
+func bodies(query string) string {
+	return `(SELECT coalesce('[' || string_agg(body, ',' ORDER BY id) || ']', '[]') FROM (` + query + `) AS listed)`
+}
+
+// firstAlerts is a column that lists as many of incident $1's alerts as the numbered argument says.
+func firstAlerts(argument int) string {
+	return bodies(fmt.Sprintf(`SELECT id, body FROM alerts WHERE incident_id = $1 ORDER BY id LIMIT $%d`, argument))
+}
 
 // record reads an incident with the statement that goes on with rest, and scans any further columns into more.
 func (q queries) record(ctx context.Context, more func(*Record) []any, rest string, args ...any) (*Record, bool, error) {
@@ -44,7 +50,7 @@ func missingUnless(id incident.ID, found bool, err error) error {
 // Incident returns an incident with the first maxAlerts of its alerts, as of one moment.
 func (q queries) Incident(ctx context.Context, id incident.ID, maxAlerts int) (*incident.Incident, error) {
 	r, found, err := q.record(ctx, func(r *Record) []any { return encoded(&r.Alerts) },
-		", "+fmt.Sprintf(firstAlerts, 2)+` FROM incidents WHERE id = $1`, int64(id), maxAlerts)
+		", "+firstAlerts(2)+` FROM incidents WHERE id = $1`, int64(id), maxAlerts)
 	if err := missingUnless(id, found, err); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -68,9 +69,13 @@ func (p *pipeline) count(ctx context.Context, query string, args []any) (n int64
 	return n, err
 }
 
-func (p *pipeline) query(ctx context.Context, query string, args []any, read func(rows) error) error {
+func (p *pipeline) ahead(_ context.Context, query string, args []any, read func(rows) error) error {
 	p.queued.Queue(query, args...).Query(func(r pgx.Rows) error { return read(r) })
-	return p.send(ctx)
+	return nil
+}
+
+func (p *pipeline) query(ctx context.Context, query string, args []any, read func(rows) error) error {
+	return errors.Join(p.ahead(ctx, query, args, read), p.send(ctx))
 }
 
 func (p *pipeline) commit(ctx context.Context) error {

@@ -33,6 +33,8 @@ type rows interface {
 
 type transaction interface {
 	connection
+	// ahead is query, but may put off calling read until the transaction next needs an answer.
+	ahead(ctx context.Context, query string, args []any, read func(rows) error) error
 	commit(ctx context.Context) error
 	// end rolls back what is not committed.
 	end()
@@ -93,20 +95,30 @@ func (q queries) insert(ctx context.Context, head string, rows [][]any, tail str
 // list runs a query, and scans each row into the places that fields gives.
 func list[T any](ctx context.Context, q queries, fields func(*T) []any, query string, args ...any) ([]T, error) {
 	items := []T{}
-	err := q.read.query(ctx, query, storable(args), func(r rows) error {
+	if err := q.read.query(ctx, query, storable(args), collect(&items, fields)); err != nil {
+		return nil, failed(err)
+	}
+	return items, nil
+}
+
+// listAhead is list for rows that cost no round trip of their own. They are in items once a later
+// statement has answered, or the transaction has committed.
+func listAhead[T any](ctx context.Context, tx *Tx, items *[]T, fields func(*T) []any, query string, args ...any) error {
+	*items = []T{}
+	return failed(tx.open.ahead(ctx, query, storable(args), collect(items, fields)))
+}
+
+func collect[T any](items *[]T, fields func(*T) []any) func(rows) error {
+	return func(r rows) error {
 		for r.Next() {
 			var item T
 			if err := r.Scan(fields(&item)...); err != nil {
 				return err
 			}
-			items = append(items, item)
+			*items = append(*items, item)
 		}
 		return r.Err()
-	})
-	if err != nil {
-		return nil, failed(err)
 	}
-	return items, nil
 }
 
 // first is list for one row. With no row it returns the zero value and false.
@@ -124,9 +136,10 @@ func scalar[T any](ctx context.Context, q queries, query string, args ...any) (T
 	return value, err
 }
 
-// plain and encoded are the fields of a row with one column.
-func plain[T any](v *T) []any   { return []any{v} }
-func encoded[T any](v *T) []any { return []any{asJSON(v)} }
+// plain, encoded and instant are the fields of a row with one column.
+func instant(t *time.Time) []any { return []any{millis{t}} }
+func plain[T any](v *T) []any    { return []any{v} }
+func encoded[T any](v *T) []any  { return []any{asJSON(v)} }
 
 // storable writes times as Unix milliseconds, and drops the bytes that PostgreSQL refuses in text.
 func storable(args []any) []any {

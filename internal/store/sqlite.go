@@ -103,6 +103,10 @@ type sqliteTx struct {
 	tx *sql.Tx
 }
 
+func (t sqliteTx) ahead(ctx context.Context, query string, args []any, read func(rows) error) error {
+	return t.query(ctx, query, args, read)
+}
+
 func (t sqliteTx) commit(context.Context) error { return t.tx.Commit() }
 
 func (t sqliteTx) end() { _ = t.tx.Rollback() } // After a commit this does nothing.

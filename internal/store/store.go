@@ -90,7 +90,10 @@ func (s *Store) Constant(ctx context.Context, name, initial string) (value strin
 }
 
 // Tx is a transaction. Its reads see its own writes.
-type Tx struct{ queries }
+type Tx struct {
+	queries
+	open transaction
+}
 
 // Write runs fn in a transaction, which commits if fn returns nil. SQLite has one writer, so fn
 // must not wait for anything outside the database, nor call Write.
@@ -100,7 +103,7 @@ func (s *Store) Write(ctx context.Context, fn func(*Tx) error) error {
 		return failed(err)
 	}
 	defer tx.end()
-	if err := fn(&Tx{queries{read: tx, write: tx, dialect: s.dialect}}); err != nil {
+	if err := fn(&Tx{queries{read: tx, write: tx, dialect: s.dialect}, tx}); err != nil {
 		return err
 	}
 	return failed(tx.commit(ctx))

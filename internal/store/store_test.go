@@ -90,6 +90,50 @@ func testStore(t *testing.T, backend storetest.Backend) {
 		require.Len(t, changes, 2)
 	})
 
+	t.Run("an announcement ends only for its holder, and loses no later wish", func(t *testing.T) {
+		ctx, later := t.Context(), noon.Add(time.Second)
+		wish := func(at time.Time) {
+			require.NoError(t, s.Write(ctx, func(tx *store.Tx) error {
+				return tx.Schedule(ctx, incident.Summary{ID: 1}, map[store.TaskKind]time.Time{"card": at})
+			}))
+		}
+		claim := func() store.Task {
+			tasks, err := s.Claim(ctx, "one", "card", later, 1)
+			require.NoError(t, err)
+			require.Len(t, tasks, 1)
+			return tasks[0]
+		}
+		announced := func(task store.Task, receipt string, done bool) []time.Time {
+			again, err := s.Announced(ctx, task, receipt, done)
+			require.NoError(t, err)
+			return again
+		}
+		receipt := func(task store.Task) string {
+			_, kept, err := s.ToAnnounce(ctx, task, 0)
+			require.NoError(t, err)
+			return kept
+		}
+
+		wish(noon)
+		replaced := claim()
+		holder, err := s.Seize(ctx, "two", replaced)
+		require.NoError(t, err)
+		announced(replaced, "stale", true)
+		require.Empty(t, receipt(holder))
+		announced(holder, "half", false)
+		require.Equal(t, "half", receipt(holder))
+
+		wish(later)
+		require.Equal(t, []time.Time{later}, announced(holder, "", true))
+		next := claim()
+		require.Zero(t, next.Interruptions, "the next card is not in doubt")
+		require.Equal(t, "half", receipt(next))
+		require.Empty(t, announced(next, "whole", true))
+		due, running, err := s.Outlook(ctx, []string{"card"})
+		require.NoError(t, err)
+		require.True(t, due.IsZero() && !running)
+	})
+
 	t.Run("data from a newer version is refused", func(t *testing.T) {
 		options := backend(t)
 		newer, err := store.Open(t.Context(), options)

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/agent99/agent99/internal/incident"
@@ -71,7 +70,7 @@ func (s *Store) Claim(ctx context.Context, replica string, kind TaskKind, now ti
 // NextDue is when the next waiting task of a kind is due, and zero if there is none.
 func (s *Store) NextDue(ctx context.Context, kind TaskKind) (time.Time, error) {
 	const earliest = `SELECT min(due_at) AS due FROM tasks WHERE kind = $1 AND owner IS NULL AND priority = `
-	due, _, err := first(ctx, s.queries, func(t *time.Time) []any { return []any{millis{t}} },
+	due, _, err := first(ctx, s.queries, instant,
 		`SELECT min(due) FROM (`+earliest+`0 UNION ALL `+earliest+`1 UNION ALL `+earliest+`2) AS each_priority`, string(kind))
 	return due, err
 }
@@ -92,15 +91,8 @@ func lostUnless(found bool, err error) error {
 // withHeldTask joins incident $1 to its task, if that is still held.
 const withHeldTask = ` FROM incidents JOIN tasks ON incident_id = id` + heldTask
 
-// Hold fails with ErrLeaseLost unless t is still its caller's, and keeps it so until the transaction
-// ends. It returns the time for which the task was asked for again while it ran, if it was.
-func (tx *Tx) Hold(ctx context.Context, t Task) (again time.Time, err error) {
-	again, found, err := first(ctx, tx.queries, func(t *time.Time) []any { return []any{millis{t}} },
-		`SELECT due_at FROM tasks`+heldTask+tx.dialect.forUpdate, t.held()...)
-	return again, lostUnless(found, err)
-}
-
-// LockAndHold is LockIncident and then Hold, in one statement.
+// LockAndHold is LockIncident for a task. It fails with ErrLeaseLost unless t is still its caller's, and keeps
+// it so until the transaction ends. It returns the time for which the task was asked for again while it ran, if it was.
 func (tx *Tx) LockAndHold(ctx context.Context, t Task) (r *Record, again time.Time, err error) {
 	r, found, err := tx.record(ctx, func(*Record) []any { return []any{millis{&again}} }, `, due_at`+withHeldTask+tx.dialect.forUpdate, t.held()...)
 	return r, again, lostUnless(found, err)
@@ -167,15 +159,29 @@ func (s *Store) Depth(ctx context.Context, kinds []string, now time.Time) (int, 
 // It fails with ErrLeaseLost unless t is still held.
 func (s *Store) ToAnnounce(ctx context.Context, t Task, maxAlerts int) (inc *incident.Incident, receipt string, err error) {
 	r, found, err := s.record(ctx, func(r *Record) []any { return []any{asJSON(&r.Alerts), &receipt} },
-		", "+fmt.Sprintf(firstAlerts, 4)+`, coalesce((SELECT receipt FROM receipts WHERE incident_id = $1 AND kind = $2), '')`+withHeldTask,
+		", "+firstAlerts(4)+`, coalesce((SELECT receipt FROM receipts WHERE incident_id = $1 AND kind = $2), '')`+withHeldTask,
 		t.held(maxAlerts)...)
 	return &r.Incident, receipt, lostUnless(found, err)
 }
 
-// SaveReceipt replaces the receipt.
-func (tx *Tx) SaveReceipt(ctx context.Context, t Task, receipt string) error {
-	return tx.exec(ctx, `INSERT INTO receipts (incident_id, kind, receipt) VALUES ($1, $2, $3)
-		ON CONFLICT (incident_id, kind) DO UPDATE SET receipt = excluded.receipt`, int64(t.Incident), string(t.Kind), receipt)
+// Announced keeps a notifier's new receipt, if there is one, and ends the task if it is done. A task that was
+// asked for again while it ran goes back to waiting, and its time is returned. Nothing is changed if t is no longer held.
+func (s *Store) Announced(ctx context.Context, t Task, receipt string, done bool) (again []time.Time, err error) {
+	err = s.Write(ctx, func(tx *Tx) (err error) {
+		if receipt != "" {
+			err = tx.exec(ctx, `INSERT INTO receipts (incident_id, kind, receipt) SELECT incident_id, kind, $4 FROM tasks`+heldTask+tx.dialect.forUpdate+`
+				ON CONFLICT (incident_id, kind) DO UPDATE SET receipt = excluded.receipt`, t.held(receipt)...)
+		}
+		if err != nil || !done {
+			return err
+		}
+		if err := tx.exec(ctx, `DELETE FROM tasks`+heldTask+` AND due_at IS NULL`, t.held()...); err != nil {
+			return err
+		}
+		return listAhead(ctx, tx, &again, instant,
+			`UPDATE tasks SET owner = NULL, run = '', lease = '', failures = 0, error = '', interruptions = 0`+heldTask+` RETURNING due_at`, t.held()...)
+	})
+	return again, err
 }
 
 // Outlook returns when the first task of the given kinds is due, and whether any is running, as of one moment.
