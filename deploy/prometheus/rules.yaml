@@ -16,7 +16,7 @@ groups:
             or label_replace(rate(http_server_duration_milliseconds_count{http_route!~"/(health|healthz|healthcheck|ready|readyz|live|livez|ping|metrics|actuator/(health.*|prometheus))"}[3m]), "via", "old http", "", "")
             or label_replace(rate(rpc_server_call_duration_seconds_count{rpc_method!~"grpc.health.v1.Health/.*"}[3m]), "via", "rpc", "", "")
             or label_replace(rate(rpc_server_duration_milliseconds_count{rpc_service!="grpc.health.v1.Health"}[3m]), "via", "old rpc", "", "")
-            or label_replace(rate(traces_span_metrics_calls_total{span_kind="SPAN_KIND_SERVER", span_name!~"(GET |HEAD )?/(health|healthz|healthcheck|ready|readyz|live|livez|ping|metrics|actuator/(health.*|prometheus))|grpc.health.v1.Health/.*"}[3m]), "via", "spans", "", "")
+            or label_replace(rate(traces_span_metrics_calls_total{span_kind="SPAN_KIND_SERVER", span_name!~"(GET |HEAD )?/(health|healthz|healthcheck|ready|readyz|live|livez|ping|metrics|actuator/(health.*|prometheus))|/?grpc[.]health[.]v1[.]Health/.*"}[3m]), "via", "spans", "", "")
           )
         labels:
           side: server
@@ -69,7 +69,7 @@ groups:
           or histogram_quantile(0.99, sum by (le, via, job, exported_job, service_name, deployment_environment_name, deployment_environment, environment, env, k8s_cluster_name, cluster, k8s_namespace_name, namespace) (
                label_replace(rate(http_server_duration_milliseconds_bucket{http_route!~"/(health|healthz|healthcheck|ready|readyz|live|livez|ping|metrics|actuator/(health.*|prometheus))"}[3m]), "via", "old http", "", "")
             or label_replace(rate(rpc_server_duration_milliseconds_bucket{rpc_service!="grpc.health.v1.Health"}[3m]), "via", "old rpc", "", "")
-            or label_replace(rate(traces_span_metrics_duration_milliseconds_bucket{span_kind="SPAN_KIND_SERVER", span_name!~"(GET |HEAD )?/(health|healthz|healthcheck|ready|readyz|live|livez|ping|metrics|actuator/(health.*|prometheus))|grpc.health.v1.Health/.*"}[3m]), "via", "spans", "", "")
+            or label_replace(rate(traces_span_metrics_duration_milliseconds_bucket{span_kind="SPAN_KIND_SERVER", span_name!~"(GET |HEAD )?/(health|healthz|healthcheck|ready|readyz|live|livez|ping|metrics|actuator/(health.*|prometheus))|/?grpc[.]health[.]v1[.]Health/.*"}[3m]), "via", "spans", "", "")
           )) / 1000
 
       - alert: error-rate-spike

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent99/agent99/internal/secret"
+	"github.com/agent99/agent99/internal/telemetry"
 	"github.com/agent99/agent99/internal/telemetry/signoz"
 	"github.com/agent99/agent99/internal/telemetry/signoz/signoztest"
 )
@@ -143,6 +144,16 @@ func TestTheOutboxAlertIsAboutAgent99Alone(t *testing.T) {
 	require.Equal(t, map[string]string{"service.name": "agent99", "severity": "warning", "managed_by": "agent99"}, rules[3].Labels)
 	for _, r := range rules[:3] {
 		require.Contains(t, r.Condition.CompositeQuery.Queries[0].Spec.Filter.Expression, "service.name != 'agent99'", r.Alert)
+	}
+}
+
+func TestRulesOnRequestsLeaveOutProbes(t *testing.T) {
+	for _, r := range DefaultOptions().rules()[:3] {
+		for _, q := range r.Condition.CompositeQuery.Queries {
+			if q.Spec.Signal != "" {
+				require.Contains(t, q.Spec.Filter.Expression, "span.name NOT REGEXP '^("+telemetry.ProbeSpans, r.Alert)
+			}
+		}
 	}
 }
 

@@ -1,6 +1,10 @@
 package prometheus
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/agent99/agent99/internal/telemetry"
+)
 
 // A tier is a way of measuring requests. A service is read from its first tier that has data, since
 // the others count the same requests again.
@@ -36,14 +40,12 @@ type family struct {
 	operation string
 }
 
-// Probes and scrapes succeed while every real request fails, so they are not traffic.
+// These leave out probes.
 const (
-	probePaths = `/(health|healthz|healthcheck|ready|readyz|live|livez|ping|metrics|actuator/(health.*|prometheus))`
-	grpcHealth = `grpc\\.health\\.v1\\.Health`
-	notHTTP    = `http_route!~"` + probePaths + `"`
-	notRPC     = `rpc_service!~"` + grpcHealth + `"`
-	notCall    = `rpc_method!~"` + grpcHealth + `/.*"`
-	notSpan    = `span_name!~"(GET |HEAD )?` + probePaths + `|` + grpcHealth + `/.*"`
+	notHTTP = `http_route!~"` + telemetry.ProbeRoutes + `"`
+	notRPC  = `rpc_service!~"` + telemetry.ProbeRPC + `"`
+	notCall = `rpc_method!~"` + telemetry.ProbeRPC + `/.*"`
+	notSpan = `span_name!~"` + telemetry.ProbeSpans + `"`
 )
 
 // A failure is the server's fault, as the semantic conventions have it: a 404 or NOT_FOUND is not one.

@@ -146,6 +146,7 @@ func TestGather(t *testing.T) {
 		link, err := url.Parse(origin.Link)
 		require.NoError(t, err)
 		require.Equal(t, "signoz.example.com/traces-explorer", link.Host+link.Path)
+		require.Less(t, len(origin.Link), 2000, "a chat message drops a longer one")
 		require.Equal(t, "1798947600000000000", link.Query().Get("startTime"))
 		text, err := url.QueryUnescape(link.Query().Get("compositeQuery"))
 		require.NoError(t, err)
@@ -194,11 +195,18 @@ func TestHealth(t *testing.T) {
 
 // Three days before, payment and cart each answered 160 probes under four usual names. Payment also
 // served 10 requests named "GET /health/records", and failed half of them.
-func TestProbesAreNotTheTrafficThatVerifies(t *testing.T) {
+func TestProbesAreNotTraffic(t *testing.T) {
+	source := sourceAt(t, signoztest.Replay(t))
 	q := telemetry.Query{Environment: prod, Range: daysBefore(3), Services: []string{"payment", "cart"}}
-	health, err := sourceAt(t, signoztest.Replay(t)).Health(t.Context(), q)
+	health, err := source.Health(t.Context(), q)
 	require.NoError(t, err)
 	require.Equal(t, map[string]telemetry.Health{"payment": {Requests: 10, Errors: 5, P99: 0.04}}, health)
+
+	d, err := source.Gather(t.Context(), q)
+	require.NoError(t, err)
+	require.InDelta(t, 0.04, valueAt(t, seriesOf(t, d, "payment", "", telemetry.LatencyP50), q.Range.From), 1e-9)
+	require.InDelta(t, 0.5, valueAt(t, seriesOf(t, d, "payment", "", telemetry.ErrorRatio), q.Range.From), 0)
+	require.Contains(t, d.BlindSpots, "SigNoz holds no requests served by cart for this time.")
 }
 
 // Four days before, payment served 120 requests with no environment, logged "charged" and used 100

@@ -7,14 +7,14 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
-// Served is the filter for spans that are requests to a service, rather than its calls and inner steps.
-const Served = "kind_string IN ['Server', 'Consumer']"
+// Served is the filter for spans that are requests to a service, rather than its calls, its inner
+// steps and its probes.
+const Served = "kind_string IN ['Server', 'Consumer'] AND span.name NOT REGEXP '^(" + telemetry.ProbeSpans + ")$'"
 
 const (
 	countAll    = "count()"
@@ -120,15 +120,6 @@ func addPoint(s *telemetry.Series, at int64, v number) {
 	}
 }
 
-// notProbes is a filter that leaves out health checks and scrapes, which succeed when no real request arrives.
-func notProbes() string {
-	names := []string{"grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Check"}
-	for path := range strings.FieldsSeq("/health /healthz /healthcheck /ready /readyz /live /livez /ping /metrics /actuator/health /actuator/health/** /actuator/prometheus") {
-		names = append(names, path, "GET "+path, "HEAD "+path)
-	}
-	return "span.name NOT IN " + list(filterString, names)
-}
-
 // Health totals the requests of q.Services over exactly q.Range.
 func (s *Source) Health(ctx context.Context, q telemetry.Query) (map[string]telemetry.Health, error) {
 	sc, err := s.scopeOf(ctx, q, &telemetry.Data{})
@@ -140,7 +131,7 @@ func (s *Source) Health(ctx context.Context, q telemetry.Query) (map[string]tele
 		telemetry.Health
 		p99 number
 	}
-	query := spanQuery(and(Served, sc.filter(q.Services...), notProbes()), []string{"service.name"}, countAll, countFailed, quantile99)
+	query := spanQuery(and(Served, sc.filter(q.Services...)), []string{"service.name"}, countAll, countFailed, quantile99)
 	totals, err := table(ctx, s, q.Range, query, func(t *total) []any { return []any{&t.service, &t.Requests, &t.Errors, &t.p99} })
 	if err != nil {
 		return nil, err
