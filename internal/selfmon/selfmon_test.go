@@ -123,3 +123,15 @@ func TestAnIncidentIsOneTraceAndItsMetricsAreTheOnesThatRulesName(t *testing.T) 
 		}
 	}
 }
+
+func TestMetricsGoToTheMonitorThatStartedLast(t *testing.T) {
+	for range 2 {
+		monitor, err := selfmon.Start(t.Context(), selfmon.Options{Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		selfmon.AlertsReceived(t.Context(), "grafana", 3)
+		scraped := httptest.NewRecorder()
+		monitor.Metrics.ServeHTTP(scraped, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		require.NoError(t, monitor.Stop(t.Context()))
+		require.Contains(t, scraped.Body.String(), `agent99_alerts_received_total{sender="grafana"} 3`)
+	}
+}

@@ -45,7 +45,7 @@ type Options struct {
 	Deltas bool
 }
 
-// Start installs the global providers, once in a process. A signal is sent over OTLP only if the
+// Start installs the global providers, in place of any before. A signal is sent over OTLP only if the
 // standard OTEL_EXPORTER_OTLP variables name an endpoint for it.
 func Start(ctx context.Context, o Options) (*Monitor, error) {
 	if protocol := os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL"); protocol == "grpc" && exports("TRACES") {
