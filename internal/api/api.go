@@ -87,7 +87,16 @@ func describe(version string) huma.Config {
 	})
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	cfg.Security = []map[string][]string{{"token": {}}}
+	cfg.Transformers = append(cfg.Transformers, nameContentType)
 	return cfg
+}
+
+// nameContentType says how to fix a 415, which curl -d gets by calling its body a form.
+func nameContentType(_ huma.Context, _ string, body any) (any, error) {
+	if e, ok := body.(*huma.ErrorModel); ok && e.Status == http.StatusUnsupportedMediaType {
+		e.Detail = "send the body as JSON, with the header Content-Type: application/json"
+	}
+	return body, nil
 }
 
 // Guard lets only authenticated requests through to next, which finds the identity with auth.From.

@@ -153,14 +153,27 @@ func TestRefusedWebhooksNameTheCauseAndAreCounted(t *testing.T) {
 	status, _ := s.serve(chunked)
 	require.Equal(t, http.StatusRequestEntityTooLarge, status)
 	require.Equal(t, 1, ok[api.Receipt](s, sender, "POST /alerts/signoz", `{"alerts":[1,{"labels":{"a":"b"}}]}`).Accepted)
+	for _, path := range []string{"/alerts/prometheus", "/alerts/alertmanager/", "/alerts/api/v2/alerts"} {
+		require.Contains(t, s.refuses(http.StatusNotFound, "", "POST "+path, paymentDown), "/alerts/alertmanager, /alerts/signoz or /alerts/grafana")
+		s.refuses(http.StatusNotFound, "", "GET "+path, "")
+	}
 
 	require.Eventually(t, func() bool {
 		counts := map[string]int{}
 		for _, r := range ok[health.Report](s, viewer, "GET /api/v1/status", "").Rejections {
 			counts[r.Reason] = r.Total
 		}
-		return counts["malformed"] == 1 && counts["too_large"] == 2 && counts["bad_alert"] == 1
+		return counts["malformed"] == 1 && counts["too_large"] == 2 && counts["bad_alert"] == 1 && counts["wrong_path"] == 3
 	}, time.Minute, 50*time.Millisecond)
+}
+
+func TestABodySentAsAFormIsToldWhichHeaderToSend(t *testing.T) {
+	r := httptest.NewRequest(http.MethodPost, "/api/v1/incidents/1/approve", strings.NewReader(`{"proposal_hash":"a"}`))
+	r.Header.Set("Authorization", "Bearer "+admin)
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	status, body := start(t).serve(r)
+	require.Equal(t, http.StatusUnsupportedMediaType, status)
+	require.Contains(t, body, "Content-Type: application/json")
 }
 
 func TestAWebhookThatCannotBeStoredGetsA503(t *testing.T) {

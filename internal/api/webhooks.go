@@ -48,7 +48,22 @@ func (s *server) webhookRoutes(mux *http.ServeMux) {
 		}
 		s.api.OpenAPI().AddOperation(&op)
 	}
+	mux.HandleFunc("/alerts/{wrong}", s.wrongPath)
+	mux.HandleFunc("/alerts/{wrong}/", s.wrongPath)
 }
+
+// wrongPath counts the alerts that a mistyped address loses. It does not repeat the path, where a token may have been put.
+func (s *server) wrongPath(w http.ResponseWriter, r *http.Request) {
+	err := errors.New("send alerts to /alerts/alertmanager, /alerts/signoz or /alerts/grafana")
+	if !delivers(r) {
+		problem(w, http.StatusNotFound, err.Error())
+		return
+	}
+	s.refuse(w, r, "unknown", http.StatusNotFound, err)
+}
+
+// delivers is true of the methods that carry alerts. Grafana can send either.
+func delivers(r *http.Request) bool { return r.Method == http.MethodPost || r.Method == http.MethodPut }
 
 // forSenders admits the webhook token, and an approver's.
 func (s *server) forSenders(sender string, next http.Handler) http.Handler {
@@ -66,7 +81,7 @@ func (s *server) forSenders(sender string, next http.Handler) http.Handler {
 }
 
 func (s *server) receive(w http.ResponseWriter, r *http.Request, sender alert.Sender) {
-	if r.Method != http.MethodPost && r.Method != http.MethodPut { // Grafana can send either.
+	if !delivers(r) {
 		w.Header().Set("Allow", "POST, PUT")
 		problem(w, http.StatusMethodNotAllowed, "send alerts with POST")
 		return
@@ -121,7 +136,7 @@ func (s *server) ingest(w http.ResponseWriter, r *http.Request, sender alert.Sen
 }
 
 var reasons = map[int]string{
-	http.StatusBadRequest: "malformed", http.StatusUnauthorized: "unauthorized",
+	http.StatusBadRequest: "malformed", http.StatusUnauthorized: "unauthorized", http.StatusNotFound: "wrong_path",
 	http.StatusRequestEntityTooLarge: "too_large", http.StatusServiceUnavailable: "unavailable",
 }
 
