@@ -153,7 +153,7 @@ func TestRefusedWebhooksNameTheCauseAndAreCounted(t *testing.T) {
 	status, _ := s.serve(chunked)
 	require.Equal(t, http.StatusRequestEntityTooLarge, status)
 	require.Equal(t, 1, ok[api.Receipt](s, sender, "POST /alerts/signoz", `{"alerts":[1,{"labels":{"a":"b"}}]}`).Accepted)
-	for _, path := range []string{"/alerts/prometheus", "/alerts/alertmanager/", "/alerts/api/v2/alerts"} {
+	for _, path := range []string{"/alerts", "/alerts/prometheus", "/alerts/alertmanager/", "/alerts/api/v2/alerts"} {
 		require.Contains(t, s.refuses(http.StatusNotFound, "", "POST "+path, paymentDown), "/alerts/alertmanager, /alerts/signoz or /alerts/grafana")
 		s.refuses(http.StatusNotFound, "", "GET "+path, "")
 	}
@@ -163,7 +163,7 @@ func TestRefusedWebhooksNameTheCauseAndAreCounted(t *testing.T) {
 		for _, r := range ok[health.Report](s, viewer, "GET /api/v1/status", "").Rejections {
 			counts[r.Reason] = r.Total
 		}
-		return counts["malformed"] == 1 && counts["too_large"] == 2 && counts["bad_alert"] == 1 && counts["wrong_path"] == 3
+		return counts["malformed"] == 1 && counts["too_large"] == 2 && counts["bad_alert"] == 1 && counts["wrong_path"] == 4
 	}, time.Minute, 50*time.Millisecond)
 }
 

@@ -48,8 +48,8 @@ func (s *server) webhookRoutes(mux *http.ServeMux) {
 		}
 		s.api.OpenAPI().AddOperation(&op)
 	}
-	mux.HandleFunc("/alerts/{wrong}", s.wrongPath)
-	mux.HandleFunc("/alerts/{wrong}/", s.wrongPath)
+	mux.HandleFunc("/alerts", s.wrongPath)
+	mux.HandleFunc("/alerts/", s.wrongPath)
 }
 
 // wrongPath counts the alerts that a mistyped address loses. It does not repeat the path, where a token may have been put.

@@ -24,8 +24,6 @@ func (a *App) routes() http.Handler {
 	reporter := health.Reporter{Engine: a.Engine, Checks: a.statusChecks()}
 	mux := http.NewServeMux()
 	api.Register(mux, api.Options{Engine: a.Engine, Auth: authenticator, Alerts: cfg.Alerts, Health: reporter, Version: Version(), Logger: o.Logger})
-	mux.HandleFunc("/alerts", nameWebhookPaths)
-	mux.HandleFunc("/alerts/", nameWebhookPaths)
 	mux.Handle("/mcp", api.Guard(authenticator, mcpserver.New(mcpserver.Options{
 		Incidents: a.Store, Diagnoser: a.Engine, Memory: a.Engine.Memory, Kit: a.Agent.Kit(), Clock: o.Clock, Version: Version(),
 	})))
@@ -34,11 +32,6 @@ func (a *App) routes() http.Handler {
 		mux.Handle("GET /metrics", api.Guard(authenticator, o.Metrics))
 	}
 	return mux
-}
-
-// nameWebhookPaths answers a guess at the webhook's path. Senders log the body of a refusal.
-func nameWebhookPaths(w http.ResponseWriter, _ *http.Request) {
-	http.Error(w, "send alerts to /alerts/alertmanager, /alerts/signoz or /alerts/grafana", http.StatusNotFound)
 }
 
 // Serve answers requests on l until ctx ends, and then lets those in flight finish.
