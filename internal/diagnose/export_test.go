@@ -42,24 +42,31 @@ func (e Example) Rank(w Weights) (rank int, confidence float64) {
 	return rank, confidence
 }
 
-// prior holds the weights as judgement set them, before any fitting.
-var prior = features{
-	fSymptom: 1, fOrigin: 2.5, fResource: 3.5, fInside: 2.5, fBehaviour: 2.5, fErrorLog: 1,
-	fReach: 2, fClear: 1, fAlert: 1, fDown: 3.5, fChange: 3, fNone: 5,
+// prior is what the weights are pulled towards. The fitted features share one, their mean, so that a
+// feature that only one set of cases shows cannot stray far from the others.
+func prior(w features) features {
+	p, mean := features{fDown: fitted[fDown], fChange: fitted[fChange], fNone: 5}, 0.0
+	for _, v := range w[:fDown] {
+		mean += v / fDown
+	}
+	for j := range fDown {
+		p[j] = mean
+	}
+	return p
 }
 
 // Fit maximises the likelihood of the labels by gradient descent, with a pull towards the prior.
 func Fit(examples []Example) Weights {
-	const rounds, rate, momentum, pull = 150, 3, 0.85, 2
-	w, velocity := prior, features{}
+	const rounds, rate, momentum, pull = 150, 3, 0.85, 10
+	w, velocity := prior(features{}), features{}
 	for range rounds {
-		var gradient features
+		gradient, towards := features{}, prior(w)
 		for _, e := range examples {
 			e.addGradient(&gradient, w)
 		}
 		for j := range w {
 			if j != fDown && j != fChange {
-				velocity[j] = momentum*velocity[j] - rate*(gradient[j]+pull*(w[j]-prior[j]))/float64(len(examples))
+				velocity[j] = momentum*velocity[j] - rate*(gradient[j]+pull*(w[j]-towards[j]))/float64(len(examples))
 				w[j] = max(w[j]+velocity[j], 0)
 			}
 		}

@@ -38,8 +38,8 @@ type features [featureCount]float64
 // fitted are the weights of a conditional logit, as TestRealFit prints them. The labelled cases hold no
 // outage and no change, so those two weights are set by judgement.
 var fitted = features{
-	fSymptom: 0.8, fOrigin: 2, fResource: 3.3, fInside: 2.9, fBehaviour: 1.9, fErrorLog: 1.9,
-	fReach: 3.1, fClear: 1.5, fAlert: 1.9, fDown: 3.5, fChange: 3, fNone: 4,
+	fSymptom: 1.3, fOrigin: 1.5, fResource: 2.8, fInside: 2.5, fBehaviour: 1.9, fErrorLog: 2,
+	fReach: 2.5, fClear: 2, fAlert: 2, fDown: 3.5, fChange: 3, fNone: 4.3,
 }
 
 // sharpness spreads the suspects' shares apart. The weights are fitted with false alerts mixed in,
