@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/agent99/agent99/internal/alert"
-	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/telemetry"
 )
 
@@ -26,7 +25,7 @@ func affectedAnchor(service string) string { return "affected:" + service }
 // Affected returns anchors for the services that a convincing brief shows to be hurt and that do not
 // alert yet. The graph cannot tie them all: neighbours on one host need not call each other.
 func (i *Incident) Affected(now time.Time) (anchors []Anchor) {
-	if i.Lead == nil || i.Lead.Verdict != brief.Likely || i.Brief.Onset.IsZero() {
+	if !i.Lead.Convincing() || i.Brief.Onset.IsZero() {
 		return nil
 	}
 	services := append([]string{i.Lead.Service}, i.Brief.BlastRadius[:min(len(i.Brief.BlastRadius), MaxServices)]...)
@@ -37,6 +36,17 @@ func (i *Incident) Affected(now time.Time) (anchors []Anchor) {
 		}
 	}
 	return anchors
+}
+
+// AffectedBy names the anchors that other incidents have if their briefs show this one's services to be hurt.
+func (i *Incident) AffectedBy() []string {
+	names := []string{}
+	for _, service := range i.Services {
+		if service != telemetry.OwnService {
+			names = append(names, affectedAnchor(service))
+		}
+	}
+	return names
 }
 
 // A group has two anchors, because it ties alerts together only where the graph cannot judge.

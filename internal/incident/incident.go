@@ -82,6 +82,14 @@ type Lead struct {
 	Verdict    brief.Verdict `json:"verdict"`
 }
 
+// Convincing reports whether there is a lead, and it is likely.
+func (l *Lead) Convincing() bool { return l != nil && l.Verdict == brief.Likely }
+
+// Same reports whether both leads exist, and draw the same conclusion.
+func (l *Lead) Same(other *Lead) bool {
+	return l != nil && other != nil && l.Service == other.Service && l.Cause == other.Cause && l.Verdict == other.Verdict
+}
+
 // NeedsPerson reports whether the incident waits for someone to decide or take over.
 func (s Summary) NeedsPerson() bool {
 	return s.State == AwaitingApproval || s.State == Escalated && s.ClosedAt.IsZero()

@@ -67,6 +67,9 @@ func (i *Incident) Undecided() bool {
 	return i.Untouched() || i.Outcome == NoRunbook && i.ClosedAt.IsZero()
 }
 
+// Mergeable reports whether it may take, or be taken by, another incident: nobody has decided anything on it.
+func (i *Incident) Mergeable() bool { return i.Undecided() && i.Decision == nil }
+
 // CanStartOver reports whether it is open, and was escalated with nothing decided and nothing run.
 func (i *Incident) CanStartOver() bool {
 	return (i.Outcome == NoRunbook || i.Outcome == Expired) && i.ClosedAt.IsZero()

@@ -22,6 +22,8 @@ type change struct {
 	// concluded asks for the postmortem and the episode to be written, or written again.
 	concluded bool
 	wasOpen   bool
+	// also is a change to another incident, which the same transaction has saved.
+	also *change
 }
 
 func (e *Engine) begin(tx *store.Tx, r *store.Record) *change {
@@ -76,6 +78,9 @@ func (c *change) committed(ctx context.Context) {
 	for kind, at := range c.due {
 		c.engine.lanes[kind].expect(at)
 	}
+	if c.also != nil {
+		c.also.committed(ctx)
+	}
 	c.engine.report(ctx, c)
 	c.engine.changed.send()
 }
@@ -85,12 +90,14 @@ func (e *Engine) update(ctx context.Context, id incident.ID, fn func(*change) er
 	return e.transact(ctx, func(tx *store.Tx) (*store.Record, error) { return tx.LockIncident(ctx, id) }, fn)
 }
 
-// hold is an update by a task, which fails with store.ErrLeaseLost if another run has replaced it. Again
-// is when the task was asked for once more while it ran, if it was.
-func (e *Engine) hold(ctx context.Context, t store.Task, fn func(c *change, again time.Time) error) error {
+// hold is an update by a task, which fails with store.ErrLeaseLost if another run has replaced it. First
+// runs before the incident is locked. Again is when the task was asked for once more while it ran, if it was.
+func (e *Engine) hold(ctx context.Context, t store.Task, first func(*store.Tx) error, fn func(c *change, again time.Time) error) error {
 	var again time.Time
 	return e.transact(ctx, func(tx *store.Tx) (r *store.Record, err error) {
-		r, again, err = tx.LockAndHold(ctx, t)
+		if err = first(tx); err == nil {
+			r, again, err = tx.LockAndHold(ctx, t)
+		}
 		return r, err
 	}, func(c *change) error { return fn(c, again) })
 }
@@ -116,9 +123,14 @@ func (e *Engine) transact(ctx context.Context, lock func(*store.Tx) (*store.Reco
 
 // finish is the update that ends a task. Its result may have been costly or cannot be had again, so it
 // outlasts a short outage of the database. A try whose commit was in doubt fails the next on its lease.
-func (e *Engine) finish(ctx context.Context, t store.Task, fn func(*change) error) (err error) {
+func (e *Engine) finish(ctx context.Context, t store.Task, fn func(*change) error) error {
+	return e.finishAfter(ctx, t, nothing, fn)
+}
+
+// finishAfter is finish with something to do before the incident is locked.
+func (e *Engine) finishAfter(ctx context.Context, t store.Task, first func(*store.Tx) error, fn func(*change) error) (err error) {
 	for try := 0; ; try++ {
-		err = e.hold(ctx, t, func(c *change, again time.Time) error {
+		err = e.hold(ctx, t, first, func(c *change, again time.Time) error {
 			if err := c.tx.Finish(ctx, t); err != nil {
 				return err
 			}
@@ -133,4 +145,4 @@ func (e *Engine) finish(ctx context.Context, t store.Task, fn func(*change) erro
 	}
 }
 
-func nothing(*change) error { return nil }
+func nothing[T any](T) error { return nil }

@@ -76,10 +76,10 @@ func (f *filing) apply(ctx context.Context, s *store.Sighting, a alert.Alert, me
 }
 
 // absorb takes the alerts of another incident, which ends.
-func (f *filing) absorb(ctx context.Context, other *filing, dependency string) error {
+func (f *filing) absorb(ctx context.Context, other *filing, why string) error {
 	f.Absorb(&other.Incident)
 	f.joined, other.joined, f.newPicture = append(f.joined, other.joined...), nil, true
-	f.note(incident.MergedIncident, "Took the alerts of %s: both depend on %s, which is alerting too.", other.ID, dependency)
+	f.note(incident.MergedIncident, "Took the alerts of %s: %s.", other.ID, why)
 	if err := other.end(ctx, incident.Merged, "Merged into "+f.ID.String()+"."); err != nil {
 		return err
 	}

@@ -96,7 +96,7 @@ type intake struct {
 }
 
 func (in *intake) run(ctx context.Context, alerts []alert.Alert, graph incident.Graph) error {
-	if err := in.tx.Lock(ctx, "intake "+in.place); err != nil {
+	if err := lockIntake(ctx, in.tx, in.place); err != nil {
 		return err
 	}
 	fresh, err := in.applyKnown(ctx, alerts)
@@ -222,8 +222,7 @@ func (in *intake) choose(ctx context.Context, a alert.Alert, links []incident.Li
 		return in.filings[r.ID], "it opened the incident", nil
 	}
 	explained := slices.DeleteFunc(slices.Clone(links), func(l incident.Link) bool {
-		f := in.filings[l.Incident]
-		return !l.Explains || !f.Undecided() || f.Decision != nil
+		return !l.Explains || !in.filings[l.Incident].Mergeable()
 	})
 	if len(explained) < 2 {
 		return in.filings[links[0].Incident], links[0].Reason, nil
@@ -231,7 +230,7 @@ func (in *intake) choose(ctx context.Context, a alert.Alert, links []incident.Li
 	slices.SortFunc(explained, func(a, b incident.Link) int { return int(a.Incident - b.Incident) })
 	oldest := in.filings[explained[0].Incident]
 	for _, l := range explained[1:] {
-		if err := oldest.absorb(ctx, in.filings[l.Incident], a.Service); err != nil {
+		if err := oldest.absorb(ctx, in.filings[l.Incident], "both depend on "+a.Service+", which is alerting too"); err != nil {
 			return nil, "", err
 		}
 		in.grouper.Merge(l.Incident, oldest.ID)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agent99/agent99/internal/alert"
 	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/telemetry"
 )
 
 func init() {
@@ -143,6 +144,31 @@ func init() {
 		other.Fingerprint = "another"
 		require.Equal(t, ids[:1], h.send(other, h.firing("search")))
 		require.Equal(t, 4, h.get(ids[0]).Firing)
+	}
+
+	suite["briefs that blame one cause merge alerts that no graph tied, and only those"] = func(t *testing.T, h *harness) {
+		h.shop.Edges, h.shop.Calls = nil, []telemetry.Edge{{Caller: "payment", Callee: "bank"}, {Caller: "index", Callee: "bank"}}
+		for _, service := range []string{"bank", "payment", "index", "ads"} {
+			h.shop.Break(service, false)
+		}
+		ids := h.send(h.firing("payment"), h.firing("index"), h.firing("ads"))
+		require.Len(t, ids, 3)
+		h.pass(5 * time.Second)
+
+		one, other := h.get(ids[0]), h.get(ids[1])
+		if one.MergedInto != 0 { // Whichever brief comes first takes the other.
+			one, other = other, one
+		}
+		require.Equal(t, one.ID, other.MergedInto)
+		require.ElementsMatch(t, []string{"payment", "index"}, one.Services)
+		require.Len(t, one.Alerts, 2)
+		require.Equal(t, "bank", one.Lead.Service)
+		require.Equal(t, 2, one.Investigations)
+		require.Equal(t, []string{"ads"}, h.get(ids[2]).Services)
+		require.Zero(t, h.get(ids[2]).MergedInto)
+
+		h.send(h.resolved(one.Alerts[0].Alert), h.resolved(one.Alerts[1].Alert))
+		require.False(t, h.get(one.ID).ClosedAt.IsZero(), "the moved alert resolves in its new incident")
 	}
 
 	suite["missing data is escalated and never remediated"] = func(t *testing.T, h *harness) {

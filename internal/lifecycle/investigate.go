@@ -53,7 +53,7 @@ func (e *Engine) investigate(ctx context.Context, t store.Task) error {
 		return err
 	}
 	selfmon.Investigated(ctx, time.Since(started))
-	return e.finish(ctx, t, func(c *change) error { return c.takeInvestigation(ctx, result) })
+	return e.finishOrMerge(ctx, t, inc, result)
 }
 
 func (e *Engine) gather(ctx context.Context, inc *incident.Incident, alerts []alert.Alert) (investigation, error) {

@@ -42,9 +42,7 @@ func (e *Engine) propose(ctx context.Context, inc *incident.Incident, f findings
 // again only if the conclusion is another.
 func (e *Engine) revise(ctx context.Context, inc *incident.Incident, b brief.Brief, prefer []runbook.Fix) findings {
 	f := findings{Brief: b, Prefer: append(prefer, inc.Prefer...), Avoid: inc.Avoid}
-	before, after := incident.LeadOf(inc.Brief), incident.LeadOf(&b)
-	same := before != nil && after != nil && before.Service == after.Service && before.Cause == after.Cause && before.Verdict == after.Verdict
-	if inc.Undecided() && (!same || len(prefer) > 0) {
+	if inc.Undecided() && (!incident.LeadOf(inc.Brief).Same(incident.LeadOf(&b)) || len(prefer) > 0) {
 		f.Answer = e.propose(ctx, inc, f)
 	}
 	return f

@@ -104,7 +104,7 @@ func (r *run) try(ctx context.Context) (outcome incident.Outcome, why string, er
 // begin is the last check before the target is touched, and commits the intent.
 func (r *run) begin(ctx context.Context) error {
 	e, heldAt := r.engine, time.Now()
-	err := e.hold(ctx, r.task, func(c *change, _ time.Time) (err error) {
+	err := e.hold(ctx, r.task, nothing, func(c *change, _ time.Time) (err error) {
 		if err := c.tx.Lock(ctx, "remediations"); err != nil {
 			return err
 		}

@@ -77,10 +77,21 @@ func (q queries) WithSymptoms(ctx context.Context, id incident.ID, onlyFiring bo
 
 // Anchors returns the named anchors of an environment that alerts starting in from..to could match.
 func (tx *Tx) Anchors(ctx context.Context, environment string, names []string, from, to time.Time) ([]incident.Anchor, error) {
-	return list(ctx, tx.queries, func(a *incident.Anchor) []any { return []any{&a.Name, &a.Incident, millis{&a.First}, millis{&a.Last}} },
-		`SELECT name, incident_id, first_start, last_start FROM anchors
-		WHERE environment = $1 AND name `+tx.dialect.in(2)+` AND last_start >= $3 AND first_start <= $4 ORDER BY incident_id`,
-		environment, tx.dialect.list(names), from, to)
+	return list(ctx, tx.queries, anchorFields, tx.anchorsNamed(), environment, tx.dialect.list(names), from, to)
+}
+
+// AnchorsAhead is Anchors with no round trip of its own, like AlertsAhead.
+func (tx *Tx) AnchorsAhead(ctx context.Context, environment string, names []string, from, to time.Time, anchors *[]incident.Anchor) error {
+	return listAhead(ctx, tx, anchors, anchorFields, tx.anchorsNamed(), environment, tx.dialect.list(names), from, to)
+}
+
+func anchorFields(a *incident.Anchor) []any {
+	return []any{&a.Name, &a.Incident, millis{&a.First}, millis{&a.Last}}
+}
+
+func (tx *Tx) anchorsNamed() string {
+	return `SELECT name, incident_id, first_start, last_start FROM anchors
+		WHERE environment = $1 AND name ` + tx.dialect.in(2) + ` AND last_start >= $3 AND first_start <= $4 ORDER BY incident_id`
 }
 
 // SaveAnchors adds or replaces anchors.

@@ -19,6 +19,8 @@ type Shop struct {
 	Name  string
 	Clock clock.Clock
 	Edges []telemetry.Edge
+	// Calls are edges that only an investigation sees. It reads both their ends as well as the services that alert.
+	Calls []telemetry.Edge
 	// Restart, when set, replaces a target's run. Calling effect is what restarts the service.
 	Restart func(ctx context.Context, begin func(context.Context) error, effect func()) error
 	// Finding, when set, is what a target says of an interrupted run.
@@ -81,8 +83,12 @@ func (s *Shop) reachable(ctx context.Context) error {
 
 // Gather implements telemetry.Source, for the services that alert.
 func (s *Shop) Gather(ctx context.Context, q telemetry.Query) (*telemetry.Data, error) {
-	data := &telemetry.Data{Source: "the shop", Range: q.Range, Edges: s.Edges, Calls: []telemetry.Call{{Tool: "series", Purpose: "requests", Result: "read"}}}
-	for _, service := range q.Services {
+	data := &telemetry.Data{Source: "the shop", Range: q.Range, Edges: slices.Concat(s.Edges, s.Calls), Calls: []telemetry.Call{{Tool: "series", Purpose: "requests", Result: "read"}}}
+	services := slices.Clone(q.Services)
+	for _, edge := range s.Calls {
+		services = append(services, edge.Caller, edge.Callee)
+	}
+	for _, service := range slices.Compact(slices.Sorted(slices.Values(services))) {
 		rate, ratio := telemetry.Series{Service: service, Metric: telemetry.RequestRate}, telemetry.Series{Service: service, Metric: telemetry.ErrorRatio}
 		for at := q.Range.To.Add(-15 * time.Minute); !at.After(q.Range.To); at = at.Add(30 * time.Second) {
 			rate.Times, rate.Values = append(rate.Times, at.UnixMilli()), append(rate.Values, 20)
