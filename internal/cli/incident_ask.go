@@ -88,5 +88,6 @@ func readAnswer(stream io.Reader, delta func(string)) (exchange incident.Exchang
 			delta(piece.Text)
 		}
 	}
-	return exchange, cmp.Or(err, lines.Err(), errors.New("the connection ended before the answer did"))
+	return exchange, fmt.Errorf("the connection ended before the answer did; look among the incident's follow-ups before you ask again: %w",
+		cmp.Or(err, lines.Err(), io.ErrUnexpectedEOF))
 }

@@ -3,93 +3,98 @@ package lifecycle
 import (
 	"cmp"
 	"context"
-	"slices"
+	"crypto/rand"
+	"fmt"
+	"strings"
 	"time"
 
-	"github.com/agent99/agent99/internal/brief"
 	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/notify"
 	"github.com/agent99/agent99/internal/reason"
 	"github.com/agent99/agent99/internal/secret"
+	"github.com/agent99/agent99/internal/store"
 )
 
-const askTimeout = 5 * time.Minute
+// Commands have a task of their own, so that ruling a hypothesis out never waits for a model.
+const (
+	askTask     store.TaskKind = "ask"
+	commandTask store.TaskKind = "ask/command"
+)
 
-// Ask answers a follow-up and stores it, passing the answer to stream, which may be nil, as it is
-// written. A change of confidence revises the brief and can replace the proposal, but nothing is
-// ever approved or run.
+// maxWaiting bounds an incident's queue for each of the two, since a question outlasts its asker.
+const maxWaiting = 32
+
+// Ask commits a follow-up and waits for its answer, which it passes to stream, if that is not nil, as
+// it is written. The answer is finished and stored even if ctx ends or the process dies. A change of
+// confidence revises the brief and can replace the proposal, but nothing is ever approved or run.
 func (e *Engine) Ask(ctx context.Context, id incident.ID, q incident.Question, stream func(string)) (incident.Exchange, error) {
-	select {
-	case e.questions <- struct{}{}:
-		defer func() { <-e.questions }()
-	case <-ctx.Done():
-		return incident.Exchange{}, ctx.Err()
+	identity, err := e.accept(ctx, id, q, notify.Address{})
+	if err != nil {
+		return incident.Exchange{}, err
 	}
-	// An answer that has been paid for is stored even if whoever asked has left.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askTimeout)
-	defer cancel()
-	defer context.AfterFunc(e.work, cancel)()
-
-	ctx, end := e.traceOf(id).Span(ctx, "ask")
-	exchange, err := e.answer(ctx, id, q, stream)
-	end(err)
-	return exchange, err
+	return e.await(ctx, id, identity, stream)
 }
 
-func (e *Engine) answer(ctx context.Context, id incident.ID, q incident.Question, stream func(string)) (incident.Exchange, error) {
+// Submit commits a follow-up like Ask, and leaves it to the outbox to deliver the answer.
+func (e *Engine) Submit(ctx context.Context, id incident.ID, q incident.Question, to notify.Address) error {
+	_, err := e.accept(ctx, id, q, to)
+	return err
+}
+
+// accept queues a question that makes sense, unless its key is known, and returns its identity.
+func (e *Engine) accept(ctx context.Context, id incident.ID, q incident.Question, to notify.Address) (string, error) {
 	q.Text = secret.Mask(q.Text)
-	history, err := e.Store.Exchanges(ctx, id)
-	if err != nil {
-		return incident.Exchange{}, err
-	}
-	if i := slices.IndexFunc(history, func(x incident.Exchange) bool { return q.Key != "" && x.Question.Key == q.Key }); i >= 0 {
-		return history[i], nil
-	}
-	asked, err := e.caseOf(ctx, id)
-	if err != nil {
-		return incident.Exchange{}, err
-	}
-	reply, err := e.Agent.Answer(ctx, asked, history, q, &journal{engine: e, incident: id}, stream)
-	if err != nil {
-		return incident.Exchange{}, err
-	}
-	var revised findings
-	if reply.Brief != nil {
-		revised = e.revise(ctx, asked.Incident, *reply.Brief, nil)
-		revised.Shifts = reply.Exchange.Shifts
-	}
-	err = e.update(ctx, id, func(c *change) error { return c.takeReply(ctx, &reply, revised, asked.Incident) })
-	return reply.Exchange, err
+	f := store.FollowUp{Identity: cmp.Or(q.Key, rand.Text()), ReplyBy: to.Notifier, ReplyAt: to.Place}
+	return f.Identity, e.update(ctx, id, func(c *change) error {
+		_, known, err := c.tx.FollowUp(ctx, id, f.Identity)
+		if err != nil || known {
+			return err
+		}
+		if f.Question, err = reason.Admit(q, &c.Incident); err != nil {
+			return err
+		}
+		f.At, f.Task = c.now, askTask
+		if f.Question.Kind != incident.FreeForm {
+			f.Task, f.Brief, f.Briefs = commandTask, c.Brief, c.Briefs
+		}
+		waiting, err := c.tx.CountFollowUps(ctx, id, f.Task)
+		if err != nil {
+			return err
+		}
+		if waiting >= maxWaiting {
+			return fmt.Errorf("%w: %s has %d questions waiting; ask again when they are answered", incident.ErrConflict, id, waiting)
+		}
+		c.schedule(f.Task, c.now)
+		return c.tx.AddFollowUp(ctx, id, f)
+	})
 }
 
-// inFull names what a question's number stood for, since the brief's order changes.
-func inFull(q incident.Question, b *brief.Brief) string {
-	switch q.Kind {
-	case incident.ShowEvidence:
-		return " for the evidence on " + b.Hypotheses[q.Number-1].Service + "."
-	case incident.RunCheck:
-		return " for a check: " + b.OpenQuestions[q.Number-1].Question
-	case incident.RuleOut:
-		return " to rule out " + b.Hypotheses[q.Number-1].Service + ": " + cmp.Or(q.Text, "no reason given")
+// await follows a question's row, so it does not matter which replica answers.
+func (e *Engine) await(ctx context.Context, id incident.ID, identity string, stream func(string)) (incident.Exchange, error) {
+	var sent string
+	send := func(text string) {
+		// A call that is made again may be worded otherwise. The stored answer is then the one that counts.
+		if more, continues := strings.CutPrefix(text, sent); continues && more != "" && stream != nil {
+			sent = text
+			stream(more)
+		}
 	}
-	return ": " + q.Text
-}
-
-func (c *change) takeReply(ctx context.Context, reply *reason.Reply, revised findings, asked *incident.Incident) error {
-	x, current := &reply.Exchange, c.Briefs == asked.Briefs
-	if !current && len(x.Shifts) > 0 {
-		x.Shifts = nil
-		x.Answer += "\n\nThe brief changed while this was being answered, so no confidence was moved. Ask again to move it."
+	for {
+		written := e.written.next()
+		// The answer outlasts an outage of the database, so the wait does too.
+		if f, found, _ := e.Store.FollowUp(ctx, id, identity); found && f.Answered {
+			send(f.Answer)
+			return f.Exchange, nil
+		} else if found {
+			send(f.Draft)
+		}
+		select {
+		case <-ctx.Done():
+			return incident.Exchange{}, ctx.Err()
+		case <-e.work.Done():
+			return incident.Exchange{}, fmt.Errorf("the server is stopping; the question is kept, and its answer will be among the follow-ups of %s", id)
+		case <-written:
+		case <-time.After(2 * draftInterval):
+		}
 	}
-	if added, err := c.tx.AddExchange(ctx, c.ID, *x); err != nil || !added {
-		return err
-	}
-	q := x.Question
-	c.noteBy(q.By, incident.Asked, "%s asked%s", q.By.Name, inFull(q, asked.Brief))
-	if reply.Brief == nil || !current {
-		return nil
-	}
-	if err := c.keep(ctx, reply.Data); err != nil {
-		return err
-	}
-	return c.adopt(ctx, revised, "A follow-up by "+q.By.Name+" changed the picture.")
 }

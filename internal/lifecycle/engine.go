@@ -56,13 +56,14 @@ type Engine struct {
 	graphs    *graphs
 	webhooks  chan struct{}
 	storing   chan struct{}
-	questions chan struct{}
 	lanes     map[store.TaskKind]*lane
 	announces []store.TaskKind
 	workflows *workflows
 	heartbeat heartbeat
 	running   running
 	changed   broadcast
+	// written wakes those who wait for an answer.
+	written broadcast
 	// work is the context of tasks. It outlives the duties, so that tasks can finish during shutdown.
 	work               context.Context
 	stopWork, stopDuty context.CancelFunc
@@ -75,21 +76,22 @@ func New(o Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		Options:   o,
-		replica:   strings.ToLower(rand.Text()[:10]),
-		verifier:  verify.Verifier{Config: o.Config.Verify, Gauge: o.Source},
-		graphs:    newGraphs(o.Source, o.Clock, o.Logger),
-		webhooks:  make(chan struct{}, o.Config.Limits.Webhooks),
-		storing:   make(chan struct{}, 6),
-		questions: make(chan struct{}, 2*o.Config.Limits.ModelRuns),
-		lanes:     map[store.TaskKind]*lane{},
+		Options:  o,
+		replica:  strings.ToLower(rand.Text()[:10]),
+		verifier: verify.Verifier{Config: o.Config.Verify, Gauge: o.Source},
+		graphs:   newGraphs(o.Source, o.Clock, o.Logger),
+		webhooks: make(chan struct{}, o.Config.Limits.Webhooks),
+		storing:  make(chan struct{}, 6),
+		lanes:    map[store.TaskKind]*lane{},
 	}
 	e.addLane(investigateTask, o.Config.Limits.Investigations, e.durably(e.investigate))
 	e.addLane(deepenTask, o.Config.Limits.ModelRuns, e.durably(e.deepen))
+	e.addLane(askTask, 2*o.Config.Limits.ModelRuns, e.durably(e.answer))
 	// These have no step worth a checkpoint: each ends in one transaction, and starts over if interrupted.
 	e.addLane(expireTask, 4, worker{handle: e.expire})
 	e.addLane(remediateTask, 8, worker{handle: e.remediate})
 	e.addLane(verifyTask, o.Config.Limits.Investigations, worker{handle: e.verify})
+	e.addLane(commandTask, 4, worker{handle: e.answer})
 	e.addLane(watchTask, 2, worker{handle: e.watch})
 	return e, nil
 }
@@ -98,6 +100,9 @@ func New(o Options) (*Engine, error) {
 func (e *Engine) Start(ctx context.Context, notifiers ...notify.Notifier) (err error) {
 	for _, n := range notifiers {
 		e.addNotifier(n)
+		if r, ok := n.(notify.Replier); ok {
+			e.addReplier(n.Name(), r)
+		}
 	}
 	e.work, e.stopWork = context.WithCancel(context.WithoutCancel(ctx))
 	if err := e.beat(ctx); err != nil {

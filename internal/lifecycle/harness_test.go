@@ -160,6 +160,7 @@ type board struct {
 	mu      sync.Mutex
 	failing error
 	told    []notify.Announcement
+	replied []string
 }
 
 func (*board) Name() string { return "board" }

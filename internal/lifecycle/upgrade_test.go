@@ -23,7 +23,7 @@ import (
 	"github.com/agent99/agent99/internal/store/storetest"
 )
 
-var record = flag.String("record", "", "write the fixtures of the current format under this name, such as format-3")
+var record = flag.String("record", "", "write the fixtures of the current format under this name, such as format-4")
 
 // The fixture has one incident on each of these services, in this order.
 var stages = []string{"done", "recovered", "escalated", "verifying", "parked", "approved", "begun", "ran", "investigating"}
@@ -76,6 +76,9 @@ func (f fixtures) write(h *harness, path string) {
 	parked, approved, begun, ran := h.park("parked"), h.park("approved"), h.park("begun"), h.park("ran")
 	_, err := h.app().Engine.Ask(h.Context(), parked.ID, incident.Question{Text: "evidence 1", By: bob}, nil)
 	require.NoError(h, err)
+	require.NoError(h, h.submit(parked.ID, "evidence 1", "undelivered"))
+	h.pass(0)
+	h.enqueue(parked, why)
 
 	reached, copied := make(chan struct{}), make(chan struct{})
 	defer close(copied)
@@ -188,4 +191,8 @@ func (f fixtures) finish(h *harness, path string) {
 	depth, err := h.app().Engine.OutboxDepth(h.Context())
 	require.NoError(h, err)
 	require.Zero(h, depth)
+	if !strings.Contains(path, "format-3") { // It kept a follow-up only once that was answered.
+		require.Len(h, h.exchanges(5), 3)
+		require.Equal(h, []string{"undelivered"}, h.board.replied)
+	}
 }

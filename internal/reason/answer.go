@@ -33,10 +33,7 @@ type Reply struct {
 // question that makes no sense for the brief fails with incident.ErrInvalid before any step is taken.
 // A model's failure is told in the answer.
 func (a *Agent) Answer(ctx context.Context, c Case, history []incident.Exchange, q incident.Question, j Journal, stream func(string)) (Reply, error) {
-	if c.Incident.Brief == nil {
-		return Reply{}, fmt.Errorf("%w: %s has no brief yet", incident.ErrConflict, c.Incident.ID)
-	}
-	q, err := Understand(q, c.Incident.Brief)
+	q, err := Admit(q, c.Incident)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -23,6 +23,14 @@ var command = sync.OnceValue(func() *regexp.Regexp {
 		`(?:\s+(?:(?:for|on)\s+)?(?:(?:hypothesis|question)\s+)?#?(\S+?))?(?:[.?]?|(?:\s*[:,]|\s+-\s|\s+because\s|\s)\s*(.*))$`)
 })
 
+// Admit is Understand for an incident, and fails with incident.ErrConflict if that has no brief yet.
+func Admit(q incident.Question, inc *incident.Incident) (incident.Question, error) {
+	if inc.Brief == nil {
+		return q, fmt.Errorf("%w: %s has no brief yet", incident.ErrConflict, inc.ID)
+	}
+	return Understand(q, inc.Brief)
+}
+
 // Understand returns the question masked, with its kind and number filled in from its text. It fails
 // with incident.ErrInvalid if the question makes no sense for the brief.
 func Understand(q incident.Question, b *brief.Brief) (incident.Question, error) {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/notify"
 )
 
 // maxQuestions bounds the mentions in hand. One more is left unacknowledged, so Slack sends it again.
@@ -20,7 +21,8 @@ const maxQuestions = 32
 // Lifecycle is what people in Slack can do to an incident.
 type Lifecycle interface {
 	Decide(ctx context.Context, id incident.ID, d incident.Decision) (*incident.Incident, error)
-	Ask(ctx context.Context, id incident.ID, q incident.Question, stream func(delta string)) (incident.Exchange, error)
+	// Submit commits a question, whose answer the outbox then passes to Reply.
+	Submit(ctx context.Context, id incident.ID, q incident.Question, to notify.Address) error
 	// Key is the incident's notify.Announcement.Key.
 	Key(id incident.ID) string
 }
@@ -38,7 +40,6 @@ func (b *Bot) Status() Status { return *b.status.Load() }
 func (b *Bot) Listen(ctx context.Context, lifecycle Lifecycle) {
 	l := &listener{Bot: b, lifecycle: lifecycle}
 	l.questions.SetLimit(maxQuestions)
-	l.work.Go(func() { l.resumeQuestions(ctx) })
 	for {
 		err := l.connect(ctx)
 		if ctx.Err() != nil {
@@ -64,8 +65,8 @@ type listener struct {
 
 	work      sync.WaitGroup
 	questions errgroup.Group
-	// claims and answers make copies of one event, which Slack may send at any time, share one job.
-	claims, answers singleflight.Group
+	// mentions makes copies of one event, which Slack may send at any time, share one job.
+	mentions singleflight.Group
 }
 
 // connect serves the socket until a try to open it fails. The library reopens one that drops, but

@@ -151,50 +151,54 @@ func (r *rig) answerIn(card slacktest.Message, want string) slacktest.Message {
 
 func TestASlowAnswerIsAcknowledgedFirstAndPostedOnce(t *testing.T) {
 	r, e, card := proposed(t)
-	e.gate = make(chan struct{})
 	r.listen(e)
 	mention := r.slack.Mention(first, card.TS, "rule out <http://api.shop|api.shop>: p99 &lt; 1s &amp; &lt;!channel&gt;")
 	mention.Retry().Wait()
 	mention.Wait()
 	r.answerIn(card, "Looking into it")
 
-	close(e.gate)
+	r.deliver(e)
 	reply := r.answerIn(card, "You asked: rule out api.shop: p99 < 1s & <!channel>")
 	require.Contains(t, reply.Body, "payment, bad deploy: 82% → *40%* · 1.4.1 fails too")
 	require.Empty(t, reply.Mentions)
 
 	mention.Retry().Wait()
+	asked := r.deliver(e)
 	r.answerIn(card, "You asked")
-	require.Len(t, e.questions(), 1)
-	require.False(t, e.questions()[0].ReadOnly)
-	require.Equal(t, actor(first, "u0first"), e.questions()[0].By)
+	require.False(t, asked.ReadOnly)
+	require.Equal(t, actor(first, "u0first"), asked.By)
 }
 
 func TestAnOnlookerMayAskButNotChangeTheBrief(t *testing.T) {
 	r, e, card := proposed(t)
 	r.listen(e)
 	r.slack.Mention(onlooker, card.TS, "rule out payment").Wait()
-	r.answerIn(card, "You asked")
-	require.True(t, e.questions()[0].ReadOnly)
+	require.True(t, r.deliver(e).ReadOnly)
 }
 
-func TestAQuestionSurvivesARestart(t *testing.T) {
+func TestAMentionIsAcknowledgedOnlyOnceItsQuestionIsCommitted(t *testing.T) {
 	r, e, card := proposed(t)
 	e.gate = make(chan struct{})
 	stop := r.listen(e)
-	r.slack.Mention(first, card.TS, "evidence 2").Wait()
+	mention := r.slack.Mention(first, card.TS, "evidence 2")
+	r.await(func() bool { return r.slack.Calls("users.info") > 0 })
 	stop()
+	require.False(t, mention.Acked())
 
 	close(e.gate)
-	setup(t, r.slack).listen(e)
+	r = setup(t, r.slack)
+	r.listen(e)
+	r.await(func() bool {
+		mention.Retry()
+		return len(e.questions()) > 0
+	})
+	r.deliver(e)
 	r.answerIn(card, "You asked: evidence 2")
 }
 
 func TestAQuestionThatMayNotBeStoredIsLeftForTheRetry(t *testing.T) {
 	r, e, card := proposed(t)
-	r.slack.Fail("conversations.history", slacktest.Fault{Error: "missing_scope"}) // Only the retry can answer.
 	r.slack.Fail("chat.postMessage", slacktest.Fault{LoseAnswer: true})
-	r.slack.Fail("chat.update", slacktest.Fault{Error: "internal_error"})
 	r.listen(e)
 	mention := r.slack.Mention(first, card.TS, "why?")
 	r.answerIn(card, "Looking into it")
@@ -202,6 +206,7 @@ func TestAQuestionThatMayNotBeStoredIsLeftForTheRetry(t *testing.T) {
 		mention.Retry()
 		return len(e.questions()) > 0
 	})
+	r.deliver(e)
 	r.answerIn(card, "You asked: why?")
 	require.False(t, mention.Acked())
 }

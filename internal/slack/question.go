@@ -3,13 +3,11 @@ package slack
 import (
 	"context"
 	"errors"
+	"fmt"
 	"html"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
-	slackapi "github.com/slack-go/slack"
 	"github.com/slack-go/slack/slackevents"
 
 	"github.com/agent99/agent99/internal/incident"
@@ -18,10 +16,6 @@ import (
 
 const (
 	answerSlot = "answer:"
-	// After a start, questions are taken up again if they are this recent and their card is among
-	// this many of the channel's latest messages.
-	resumeWithin = time.Hour
-	resumeDepth  = 1000
 
 	hint = `Mention me in the thread of an incident's card, with a question or with "evidence 2", "check 1" or "rule out payment: it was idle".`
 )
@@ -34,11 +28,16 @@ type question struct {
 	tag        tag
 }
 
-// mentioned answers a follow-up. An answer can take far longer than the three seconds that Slack
-// allows for the acknowledgement, so the question is first stored in the thread itself, as a pending
-// reply. Every copy of the event, and a restart, finds that reply and fills it in.
+// mentioned takes a follow-up. It posts a pending reply, which every copy of the event finds, commits
+// the question with that reply's address, and only then acknowledges. The outbox fills the reply in.
 func (l *listener) mentioned(ctx context.Context, event *slackevents.AppMentionEvent, ack func()) {
-	claimed, err, _ := l.claims.Do(event.Channel+event.TimeStamp, func() (any, error) { return l.claim(ctx, event) })
+	_, err, _ := l.mentions.Do(event.Channel+event.TimeStamp, func() (any, error) {
+		q, err := l.claim(ctx, event)
+		if err != nil || !q.tag.pending {
+			return nil, err
+		}
+		return nil, l.submit(ctx, q)
+	})
 	root := address{event.Channel, event.ThreadTimeStamp}
 	switch {
 	case errors.Is(err, errNoQuestion):
@@ -51,9 +50,6 @@ func (l *listener) mentioned(ctx context.Context, event *slackevents.AppMentionE
 		l.log.Warn("could not take a question; Slack will send it again", "error", err)
 	default:
 		ack()
-		if q := claimed.(question); q.tag.pending {
-			l.answer(ctx, q)
-		}
 	}
 }
 
@@ -100,21 +96,8 @@ func (l *listener) incidentOf(t tag) incident.ID {
 	return 0
 }
 
-func (l *listener) answer(ctx context.Context, q question) {
-	_, err, _ := l.answers.Do(q.reply.channel+q.reply.ts, func() (any, error) {
-		m := l.ask(ctx, q)
-		if ctx.Err() != nil {
-			return nil, nil // The reply stays pending for the next start.
-		}
-		q.tag.pending = false
-		return nil, persist(ctx, func() error { return l.update(ctx, urgent, q.reply, m, q.tag) })
-	})
-	if err != nil && ctx.Err() == nil {
-		l.log.Warn("could not show an answer in Slack; it is in the console", "incident", q.incident, "error", err)
-	}
-}
-
-func (l *listener) ask(ctx context.Context, q question) message {
+// submit commits q, or else says in its reply why not.
+func (l *listener) submit(ctx context.Context, q question) error {
 	approver, err := l.isApprover(ctx, q.user)
 	if err != nil {
 		l.log.Warn("could not check an approver, so their question cannot change the brief", "user", q.user, "error", err)
@@ -123,73 +106,32 @@ func (l *listener) ask(ctx context.Context, q question) message {
 	if user, err := l.api.GetUserInfoContext(ctx, q.user); err == nil { // The id alone will do.
 		name = user.Name
 	}
-	exchange, err := l.lifecycle.Ask(ctx, q.incident, incident.Question{
+	err = l.lifecycle.Submit(ctx, q.incident, incident.Question{
 		Text: q.text, By: actor(q.user, name), Key: "slack:" + q.reply.channel + ":" + q.tag.slot, ReadOnly: !approver,
-	}, nil)
-	switch {
-	case err == nil:
-		return answer(exchange)
-	case forPeople(err):
-		return remark("I cannot answer that: " + err.Error())
-	default:
-		if ctx.Err() == nil {
-			l.log.Error("could not answer a question from Slack", "incident", q.incident, "error", err)
-		}
-		return remark("Something went wrong while I was answering; my log has the cause. Please ask again.")
-	}
-}
-
-// resumeQuestions answers those that were acknowledged before a crash or a restart.
-func (l *listener) resumeQuestions(ctx context.Context) {
-	var questions []question
-	err := persist(ctx, func() (err error) {
-		questions, err = l.pendingQuestions(ctx)
+	}, notify.Address{Notifier: l.Name(), Place: q.place()})
+	if err == nil || ctx.Err() != nil {
 		return err
-	})
-	if err != nil && ctx.Err() == nil {
-		l.log.Warn("could not look for unanswered questions in Slack", "error", err)
 	}
-	for _, q := range questions {
-		l.answer(ctx, q)
+	m := remark("I cannot answer that: " + err.Error())
+	if !forPeople(err) {
+		l.log.Error("could not take a question from Slack", "incident", q.incident, "error", err)
+		m = remark("Something went wrong as I took the question; my log has the cause. Please ask again.")
 	}
+	q.tag.pending = false
+	return l.update(ctx, urgent, q.reply, m, q.tag)
 }
 
-func (l *listener) pendingQuestions(ctx context.Context) ([]question, error) {
-	self, err := l.identify(ctx)
-	if err != nil {
-		return nil, err
+// place is what Reply needs to fill in q's reply.
+func (q question) place() string { return q.reply.channel + " " + q.reply.ts + " " + q.tag.slot }
+
+// Reply implements notify.Replier. It edits the pending reply, so a repeat shows nothing twice.
+func (b *Bot) Reply(ctx context.Context, r notify.Reply) error {
+	var at address
+	label := tag{incident: r.Incident.String(), key: r.Key}
+	if _, err := fmt.Sscan(r.Place, &at.channel, &at.ts, &label.slot); err != nil {
+		return fmt.Errorf("read the address %q: %w", r.Place, err)
 	}
-	var cards []slackapi.Message
-	recent, seen := strconv.FormatInt(time.Now().Add(-resumeWithin).Unix(), 10), 0
-	err = l.scanChannel(ctx, self.channel, time.Time{}, func(m slackapi.Message) bool {
-		if m.LatestReply > recent && l.incidentOf(self.tagOf(m)) != 0 {
-			cards = append(cards, m)
-		}
-		seen++
-		return seen < resumeDepth
-	})
-	if err != nil {
-		return nil, err
-	}
-	var pending []question
-	for _, card := range cards {
-		thread, err := l.readThread(ctx, inTurn, address{self.channel, card.Timestamp})
-		if err != nil {
-			return pending, err
-		}
-		asked := map[string]slackapi.Message{}
-		for _, m := range thread {
-			asked[answerSlot+m.Timestamp] = m
-			t := self.tagOf(m)
-			if mention, ok := asked[t.slot]; ok && t.pending {
-				pending = append(pending, question{
-					incident: l.incidentOf(self.tagOf(card)), user: mention.User, text: typed(mention.Text, self.userID),
-					reply: address{self.channel, m.Timestamp}, tag: t,
-				})
-			}
-		}
-	}
-	return pending, nil
+	return b.update(ctx, urgent, at, answer(r.Exchange), label)
 }
 
 // typed returns what a person typed, without the mention of the bot. Slack wraps what it takes for a

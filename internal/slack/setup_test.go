@@ -95,14 +95,14 @@ func (r *rig) whisperTo(user string) string {
 type engine struct {
 	mu       sync.Mutex
 	incident incident.Incident
-	asked    map[string]incident.Question
+	asked    map[string]notify.Reply
 	// gate, if set, holds every call until it is closed. fail is then returned, if set.
 	gate chan struct{}
 	fail error
 }
 
 func newEngine(i *incident.Incident) *engine {
-	return &engine{incident: *i, asked: map[string]incident.Question{}}
+	return &engine{incident: *i, asked: map[string]notify.Reply{}}
 }
 
 func (*engine) Key(id incident.ID) string { return keyOf(id) }
@@ -113,7 +113,7 @@ func (e *engine) now() *incident.Incident {
 	return new(e.incident)
 }
 
-func (e *engine) questions() []incident.Question {
+func (e *engine) questions() []notify.Reply {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return slices.Collect(maps.Values(e.asked))
@@ -150,14 +150,24 @@ func (e *engine) Decide(ctx context.Context, _ incident.ID, d incident.Decision)
 	return new(e.incident), nil
 }
 
-func (e *engine) Ask(ctx context.Context, _ incident.ID, q incident.Question, _ func(string)) (incident.Exchange, error) {
+func (e *engine) Submit(ctx context.Context, id incident.ID, q incident.Question, to notify.Address) error {
 	if err := e.pass(ctx); err != nil {
-		return incident.Exchange{}, err
+		return err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.asked[q.Key] = q
-	return incident.Exchange{Question: q, Answer: "You asked: " + q.Text, Shifts: []brief.Shift{
-		{Service: "payment", Cause: brief.BadDeploy, Old: 0.82, New: 0.4, Reason: "1.4.1 fails too"},
-	}}, nil
+	e.asked[q.Key] = notify.Reply{Incident: id, Key: keyOf(id), Place: to.Place, Exchange: incident.Exchange{
+		Question: q, Answer: "You asked: " + q.Text,
+		Shifts: []brief.Shift{{Service: "payment", Cause: brief.BadDeploy, Old: 0.82, New: 0.4, Reason: "1.4.1 fails too"}},
+	}}
+	return nil
+}
+
+// deliver does the outbox's part for the only question, and returns it.
+func (r *rig) deliver(e *engine) incident.Question {
+	r.t.Helper()
+	asked := e.questions()
+	require.Len(r.t, asked, 1)
+	require.NoError(r.t, r.bot.Reply(r.t.Context(), asked[0]))
+	return asked[0].Exchange.Question
 }

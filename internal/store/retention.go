@@ -25,8 +25,9 @@ func (s *Store) Prune(ctx context.Context, cutoff, anchorsBefore time.Time) erro
 		s.exec(ctx, `DELETE FROM changes WHERE at < $1`, cutoff),
 		s.exec(ctx, `DELETE FROM anchors WHERE touched_at < $1`, anchorsBefore),
 		s.exec(ctx, `DELETE FROM replicas WHERE seen_at < `+s.dialect.now+` - $1`, time.Hour.Milliseconds()),
-		// What is left waiting this long belongs to a notifier that is no longer configured.
+		// What is left waiting this long belongs to a notifier that is no longer configured, unless a question is open.
 		s.exec(ctx, `DELETE FROM tasks WHERE owner IS NULL AND due_at < $1
-			AND incident_id IN (SELECT id FROM incidents WHERE closed_at < $1)`, cutoff),
+			AND incident_id IN (SELECT id FROM incidents WHERE closed_at < $1)
+			AND incident_id NOT IN (SELECT incident_id FROM exchanges WHERE task IS NOT NULL AND draft IS NOT NULL)`, cutoff),
 	)
 }

@@ -65,14 +65,14 @@ type fixture struct {
 }
 
 // setup starts an app, and sends it the alerts of a payment outage with secrets in them.
-func setup(t *testing.T, script func(modeltest.Request) modeltest.Reply, configure ...func(*reason.Config)) fixture {
+func setup(t *testing.T, script func(modeltest.Request) modeltest.Reply, configure ...func(*config.Config)) fixture {
 	now := clock.NewManual(time.Date(2027, 1, 3, 3, 0, 0, 0, time.UTC))
 	world, err := sim.New(sim.Spec{Scenario: "payment-down", Seed: 1, Start: now.Now()}, now)
 	require.NoError(t, err)
 	f, cfg := fixture{t: t, model: modeltest.Start(t, script), world: world}, config.Default()
 	cfg.DataDir, cfg.Model = t.TempDir(), f.model.Config(reason.Anthropic)
 	for _, change := range configure {
-		change(&cfg.Model)
+		change(&cfg)
 	}
 	f.App, err = app.Start(t.Context(), app.Options{Config: cfg, Source: leaky{world}, Inventory: world, Clock: now, Scratch: true})
 	require.NoError(t, err)
@@ -120,6 +120,19 @@ func held(t *testing.T, replies ...modeltest.Reply) (script func(modeltest.Reque
 	}, release
 }
 
+// looking is a first turn that both says something and calls a tool.
+var looking = modeltest.Reply{Text: "Let me look.", Calls: modeltest.Use("get_alerts", "{}").Calls}
+
+// answering leaves the answers to follow-ups to script, and concludes everything else at once.
+func answering(script func(modeltest.Request) modeltest.Reply) func(modeltest.Request) modeltest.Reply {
+	return func(r modeltest.Request) modeltest.Reply {
+		if r.Offers("conclude") {
+			return modeltest.Conclude()
+		}
+		return script(r)
+	}
+}
+
 func TestTheFirstBriefAndItsProposalDoNotWaitForTheModel(t *testing.T) {
 	script, reached, release := held(t, modeltest.Conclude(
 		`{"service":"postgres","cause":"memory","confidence":1,"statement":"Restart postgres.","supporting":["E1","E2","E99"]}`))
@@ -139,13 +152,30 @@ func TestTheFirstBriefAndItsProposalDoNotWaitForTheModel(t *testing.T) {
 
 func TestTheDailyCapHoldsAcrossTheLoopAndQuestions(t *testing.T) {
 	f := setup(t, modeltest.Turns(modeltest.Reply{Calls: []modeltest.Call{{Name: "get_alerts", Arguments: "{}"}}, Wordy: true}),
-		func(c *reason.Config) { c.Budgets.DailyTokens = 20_000 })
+		func(c *config.Config) { c.Model.Budgets.DailyTokens = 20_000 })
 	require.Contains(t, fmt.Sprint(f.settled().Brief.Notes), "daily_tokens")
 	answer, err := f.Engine.Ask(t.Context(), 1, incident.Question{Text: "Why?", By: ann}, nil)
 	require.NoError(t, err)
 	require.Contains(t, answer.Answer, "daily_tokens")
 	require.Len(t, f.model.Requests(), 1)
 	require.LessOrEqual(t, f.model.Billed(), 20_000)
+}
+
+func TestAnAnswerIsStreamedLiveAndStoredThoughItsAskerLeaves(t *testing.T) {
+	script, _, release := held(t, looking, modeltest.Reply{Text: "Payment is down [E1]."})
+	f := setup(t, answering(script))
+	f.settled()
+	ctx, leave := context.WithTimeout(t.Context(), time.Minute)
+	defer leave()
+	_, err := f.Engine.Ask(ctx, 1, incident.Question{Text: "Why?", By: ann}, func(string) { leave() })
+	require.ErrorIs(t, err, context.Canceled)
+
+	release()
+	f.settled()
+	exchanges, err := f.Store.Exchanges(t.Context(), 1)
+	require.NoError(t, err)
+	require.Len(t, exchanges, 1)
+	require.Equal(t, "Let me look.\n\nPayment is down [E1].", exchanges[0].Answer)
 }
 
 func TestPlantedSecretsAreInNoRequestRowOrPostmortem(t *testing.T) {

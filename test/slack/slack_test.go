@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/reason/modeltest"
 	"github.com/agent99/agent99/internal/slack/slacktest"
 	"github.com/agent99/agent99/test/programs"
 )
@@ -28,19 +30,24 @@ type rig struct {
 	slack   *slacktest.Server
 	service *service
 	agent   *programs.Agent
+	options programs.AgentOptions
 }
 
-func setup(t *testing.T) *rig {
+func setup(t *testing.T, edits ...func(*programs.AgentOptions)) *rig {
 	t.Parallel()
 	programs.AgentBinary(t) // The build comes first, or the fault would be old by the time it is reported.
 	r := &rig{t: t, slack: slacktest.Start(t)}
 	var config string
 	r.service, config = startService(t)
-	r.agent = programs.StartAgent(t, programs.AgentOptions{
+	r.options = programs.AgentOptions{
 		Env: []string{"SLACK_BOT_TOKEN=" + slacktest.BotToken, "SLACK_APP_TOKEN=" + slacktest.AppToken},
 		Config: config + fmt.Sprintf("slack: {api_url: %q, channel: %s, approvers: [%s], on_call: %s}\n",
 			r.slack.URL, slacktest.ChannelName, approver, slacktest.Group),
-	})
+	}
+	for _, edit := range edits {
+		edit(&r.options)
+	}
+	r.agent = programs.StartAgent(t, r.options)
 	return r
 }
 
@@ -155,4 +162,30 @@ func TestRealCardCatchesUpAfterAnOutage(t *testing.T) {
 	require.Contains(t, r.whisperTo(approver), "already decided")
 	require.Equal(t, []string{approver, slacktest.Group}, r.pinged())
 	require.Zero(t, r.service.timesReset())
+}
+
+func TestRealAnotherReplicaAnswersAMentionWhoseReplicaDied(t *testing.T) {
+	var tries atomic.Int32
+	r := setup(t, func(o *programs.AgentOptions) {
+		model := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
+			if r.Offers("conclude") {
+				return modeltest.Conclude()
+			}
+			return modeltest.Reply{Text: "It is payment [E1].", Hang: tries.Add(1) == 1}
+		})
+		o.DatabaseURL = programs.StartPostgres(t).NewDatabase(t)
+		o.Config += fmt.Sprintf("model: {provider: anthropic, base_url: %q}\n", model.URL)
+		o.Env = append(o.Env, "ANTHROPIC_API_KEY="+modeltest.Key)
+	})
+	r.fire()
+	card := r.await("", "Needs approval")
+	r.slack.Mention(onlooker, card.TS, "why?").Wait()
+	programs.Await(t, patience, "the model to be asked", func() bool { return tries.Load() == 1 })
+	pending := r.await(card.TS, "Looking into it")
+	programs.StartAgent(t, r.options)
+	r.agent.Kill()
+
+	require.Equal(t, pending.TS, r.await(card.TS, "It is payment").TS)
+	require.Len(t, r.slack.Thread(card.TS), 3, "the call for approval, the mention and its answer")
+	require.EqualValues(t, 2, tries.Load())
 }

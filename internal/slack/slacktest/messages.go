@@ -203,10 +203,5 @@ func (s *Server) encode(m *Message, form url.Values) object {
 	if all, _ := strconv.ParseBool(form.Get("include_all_metadata")); all {
 		o["metadata"] = m.Metadata
 	}
-	for _, reply := range s.messages {
-		if reply.ThreadTS == m.TS && reply.VisibleTo == "" {
-			o["latest_reply"] = reply.TS
-		}
-	}
 	return o
 }
