@@ -77,6 +77,14 @@ func TestAFaultOlderThanTheDataIsNoFalseAlarm(t *testing.T) {
 		require.Equal(t, "web availability_percent stayed at about 99%, and was 100% the day before", s.diagnose().Evidence[0].Text)
 	})
 
+	t.Run("errors that were not read for the day before were not zero then", func(t *testing.T) {
+		s := newShop(1)
+		s.recallDayBefore()
+		s.add("web", "retry_errors", 3)
+		b := s.diagnose()
+		require.Equal(t, brief.NotAnOutage, b.Verdict, b.Summary)
+	})
+
 	t.Run("a day that was far worse is no baseline", func(t *testing.T) {
 		s := newShop(1)
 		s.recallDayBefore()

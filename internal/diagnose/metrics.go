@@ -70,10 +70,11 @@ func (in *incident) metricTrack(s telemetry.Series, c companions) *track {
 	if t.kind == ignored || len(s.Times) == 0 {
 		return nil
 	}
+	// This comes before the zeros, since the day before is read for only a few of a service's metrics.
+	dayBefore := t.values[:t.index(min(in.from, in.alerted-baselineAge))]
 	if t.kind == failures || t.kind == disk || t.kind == packetLoss {
 		t.zeroBefore(c.longest.Times)
 	}
-	dayBefore := t.values[:t.index(min(in.from, in.alerted-baselineAge))]
 	if t.kind != failures {
 		// Elsewhere a zero says that nothing was measured.
 		dayBefore = slices.DeleteFunc(slices.Clone(dayBefore), func(v float64) bool { return v <= 0 })
