@@ -7,12 +7,13 @@ import (
 )
 
 // Select answers a check from the data in hand. It includes what callers measured of their calls to
-// the service. A zero range selects all time. The result shares its points with d.
+// the service. A zero range selects all from the start of d's, which leaves out the day before. The
+// result shares its points with d.
 func (d *Data) Select(c Check) *Data {
 	out := &Data{Source: d.Source, Range: c.Range}
 	first, last := c.Range.From.UnixMilli(), c.Range.To.UnixMilli()
 	if c.Range.To.IsZero() {
-		out.Range, last = d.Range, math.MaxInt64
+		out.Range, first, last = d.Range, d.Range.From.UnixMilli(), math.MaxInt64
 	}
 	switch c.Signal {
 	case Metrics:
