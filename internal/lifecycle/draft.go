@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agent99/agent99/internal/incident"
+	"github.com/agent99/agent99/internal/secret"
 )
 
 // draftInterval is how often an answer that is being written is passed on to its asker.
@@ -31,7 +32,7 @@ func (d *draft) add(text string) {
 
 func (d *draft) save(ctx context.Context) error {
 	d.mu.Lock()
-	text := strings.TrimSpace(d.text.String()) // As the answer will be, so that it continues the draft.
+	text := shareable(d.text.String())
 	d.mu.Unlock()
 	if text == d.saved {
 		return nil
@@ -42,4 +43,11 @@ func (d *draft) save(ctx context.Context) error {
 	d.saved = text
 	d.engine.written.send()
 	return nil
+}
+
+// shareable trims and masks the text as the answer will be, so that the answer continues it. An
+// unfinished word is held back, since half a secret may not look like one.
+func shareable(text string) string {
+	text = strings.TrimRightFunc(text, func(r rune) bool { return '!' <= r && r <= '~' })
+	return secret.Mask(strings.TrimSpace(text))
 }

@@ -178,6 +178,22 @@ func TestAnAnswerIsStreamedLiveAndStoredThoughItsAskerLeaves(t *testing.T) {
 	require.Equal(t, "Let me look.\n\nPayment is down [E1].", exchanges[0].Answer)
 }
 
+func TestADraftIsMaskedLikeItsAnswer(t *testing.T) {
+	script, _, release := held(t, modeltest.Reply{Text: "I found " + leak + " there.", Calls: looking.Calls}, modeltest.Reply{Text: "Change it [E1]."})
+	f := setup(t, answering(script))
+	f.settled()
+	var streamed string
+	answer, err := f.Engine.Ask(t.Context(), 1, incident.Question{Text: "Why?", By: ann}, func(text string) {
+		streamed += text
+		release()
+	})
+	require.NoError(t, err)
+	for _, secret := range planted {
+		require.NotContains(t, streamed, secret)
+	}
+	require.Contains(t, answer.Answer, "[masked]")
+}
+
 func TestPlantedSecretsAreInNoRequestRowOrPostmortem(t *testing.T) {
 	script, reached, release := held(t, modeltest.Reply{Calls: []modeltest.Call{
 		{Name: "query_logs", Arguments: `{"service":"checkout","fresh":true}`},
