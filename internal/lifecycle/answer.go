@@ -56,7 +56,11 @@ func (e *Engine) answer(ctx context.Context, t store.Task) error {
 	return e.finish(ctx, t, func(c *change) error {
 		f.Exchange = reply.Exchange
 		current := c.Briefs == inc.Briefs
-		if !current && len(f.Shifts) > 0 {
+		switch {
+		case current || reply.Brief == nil:
+		case f.Question.Kind == incident.RuleOut:
+			f.Shifts, f.Answer = nil, "The brief changed while this was being answered, so nothing was ruled out. Ask again."
+		case len(f.Shifts) > 0:
 			f.Shifts = nil
 			f.Answer += "\n\nThe brief changed while this was being answered, so no confidence was moved. Ask again to move it."
 		}

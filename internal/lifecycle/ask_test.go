@@ -104,7 +104,7 @@ func init() {
 		require.NoError(t, h.submit(inc.ID, "rule out 1", "b"))
 		h.pass(time.Minute)
 		require.Equal(t, slices.Repeat([]string{"bob asked to rule out payment: no reason given"}, 2), h.events(inc.ID, incident.Asked)[1:])
-		require.Contains(t, h.exchanges(inc.ID)[2].Answer, "no confidence was moved")
+		require.Equal(t, "The brief changed while this was being answered, so nothing was ruled out. Ask again.", h.exchanges(inc.ID)[2].Answer)
 	}
 
 	suite["a full queue refuses more, and holds up no command"] = func(t *testing.T, h *harness) {
