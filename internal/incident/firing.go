@@ -102,6 +102,9 @@ func (i *Incident) Join(a alert.Alert) (changesPicture bool) {
 func (i *Incident) Absorb(other *Incident) {
 	i.AlertCount, i.Firing = i.AlertCount+other.AlertCount, i.Firing+other.Firing
 	other.AlertCount, other.Firing, other.MergedInto = 0, 0, i.ID
+	if i.OnlyNoData && !other.OnlyNoData {
+		i.OnlyNoData, i.FirstAlert = false, other.FirstAlert
+	}
 	if other.Severity.Rank() < i.Severity.Rank() {
 		i.Severity = other.Severity
 	}

@@ -50,6 +50,9 @@ func (e *Engine) accept(ctx context.Context, id incident.ID, q incident.Question
 		if err != nil || known {
 			return err
 		}
+		if c.MergedInto != 0 {
+			return fmt.Errorf("%w: %s was merged into %s; ask there", incident.ErrConflict, id, c.MergedInto)
+		}
 		if f.Question, err = reason.Admit(q, &c.Incident); err != nil {
 			return err
 		}

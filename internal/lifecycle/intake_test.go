@@ -167,8 +167,27 @@ func init() {
 		require.Equal(t, []string{"ads"}, h.get(ids[2]).Services)
 		require.Zero(t, h.get(ids[2]).MergedInto)
 
+		require.ErrorContains(t, h.submit(other.ID, "rule out 1", "a"), "was merged into "+one.ID.String())
+
 		h.send(h.resolved(one.Alerts[0].Alert), h.resolved(one.Alerts[1].Alert))
 		require.False(t, h.get(one.ID).ClosedAt.IsZero(), "the moved alert resolves in its new incident")
+	}
+
+	suite["an incident that takes a real alert is no longer about missing data alone"] = func(t *testing.T, h *harness) {
+		h.shop.Edges, h.shop.Calls = nil, []telemetry.Edge{{Caller: "payment", Callee: "bank"}, {Caller: "index", Callee: "bank"}}
+		h.shop.Break("bank", false)
+		h.shop.Break("payment", false)
+		h.shop.Break("index", false)
+		// An alert that began long ago is tied to no brief, so it opens an incident of its own.
+		silent, old := h.firing("payment"), h.firing("index")
+		silent.NoData, old.StartsAt = true, old.StartsAt.Add(-time.Hour)
+		ids := append(h.send(silent), h.send(old)...)
+		h.pass(time.Minute)
+
+		inc := h.get(ids[0])
+		require.Equal(t, inc.ID, h.get(ids[1]).MergedInto)
+		require.Equal(t, "HighErrorRate on payment and index", inc.Title)
+		require.Contains(t, inc.Escalation, "bank does not alert in this incident", "the catalog was asked")
 	}
 
 	suite["missing data is escalated and never remediated"] = func(t *testing.T, h *harness) {
