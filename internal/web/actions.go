@@ -92,7 +92,6 @@ func (c *console) ask(w http.ResponseWriter, r *http.Request, id incident.ID) er
 	}
 	if _, err := c.Engine.Ask(r.Context(), id, q, stream); err != nil {
 		if begun {
-			c.Logger.ErrorContext(r.Context(), "an answer was not stored", "incident", id.String(), "error", err)
 			panic(http.ErrAbortHandler) // The status has been sent, so only a broken body can tell the page.
 		}
 		return err
