@@ -45,7 +45,7 @@ func threeReplicasUnderFaults(t *testing.T, d *rand.Rand) {
 		switch {
 		case kill%killsPerSite == 0 && frozen == nil:
 			frozen, thawAt = tr.replicas[d.IntN(3)], time.Now().Add(frozenFor)
-			frozen.Signal(syscall.SIGSTOP)
+			frozen.Freeze()
 			freezes++
 		case kill%40 == 25:
 			pg.Crash()
@@ -78,7 +78,7 @@ func TestRealAFrozenReplicaIsTakenOverAndCannotActAgain(t *testing.T) {
 	second.Stop()
 	froze := make(chan time.Time, 1)
 	tr.world.intercept(func(bool) bool {
-		first.Signal(syscall.SIGSTOP)
+		first.Freeze()
 		tr.world.around = nil
 		froze <- time.Now()
 		return false

@@ -3,6 +3,7 @@
 package programs
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -106,6 +107,16 @@ func (p *Process) Output() string {
 
 // Signal sends sig, unless the program has ended.
 func (p *Process) Signal(sig syscall.Signal) { _ = p.cmd.Process.Signal(sig) }
+
+// Freeze returns once every thread of the program has stopped. They run on for a moment after the signal.
+func (p *Process) Freeze() {
+	p.Signal(syscall.SIGSTOP)
+	for {
+		if _, err := syscall.Wait4(p.PID(), nil, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
+			return
+		}
+	}
+}
 
 // Kill ends the program with SIGKILL and waits for it.
 func (p *Process) Kill() {
