@@ -5,6 +5,7 @@ package rig
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -77,10 +78,9 @@ func (w *watch) await(what string, timeout time.Duration, wanted func(incident.I
 // awaitProposal waits for an incident in which both callers alert, and requires that it blames payment.
 func (w *watch) awaitProposal(cause brief.Cause, fix runbook.ID) incident.Incident {
 	w.t.Helper()
-	inc := w.await("a proposal", patience, func(inc incident.Incident) bool {
-		return inc.State == incident.AwaitingApproval && len(inc.Services) > 1
+	inc := w.await("a proposal, with both callers alerting", patience, func(inc incident.Incident) bool {
+		return inc.State == incident.AwaitingApproval && slices.Contains(inc.Services, "checkout") && slices.Contains(inc.Services, "frontend")
 	})
-	require.Subset(w.t, inc.Services, []string{"checkout", "frontend"})
 	top := inc.Brief.Hypotheses[0]
 	require.Equal(w.t, "payment", top.Service)
 	require.Equal(w.t, cause, top.Cause)
