@@ -28,8 +28,11 @@ func (e *Engine) finishOrMerge(ctx context.Context, t store.Task, inc *incident.
 		}
 		return tx.AnchorsAhead(ctx, place, inc.AffectedBy(), inc.OpenedAt.Add(-window), inc.OpenedAt.Add(window), &ties)
 	}, func(c *change) error {
+		if !c.Mergeable() {
+			return c.takeInvestigation(ctx, result)
+		}
 		for _, tie := range ties {
-			if tie.Incident == c.ID || !c.Mergeable() {
+			if tie.Incident == c.ID {
 				continue
 			}
 			r, err := c.tx.LockIncident(ctx, tie.Incident)

@@ -16,8 +16,7 @@ type Replier interface {
 // Address is where a follow-up's answer is awaited.
 type Address struct {
 	// Notifier names a Replier, and Place is in that notifier's own terms.
-	Notifier string `json:"notifier"`
-	Place    string `json:"place"`
+	Notifier, Place string
 }
 
 // Reply is an answer to show.

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -75,7 +74,10 @@ func (p *pipeline) ahead(_ context.Context, query string, args []any, read func(
 }
 
 func (p *pipeline) query(ctx context.Context, query string, args []any, read func(rows) error) error {
-	return errors.Join(p.ahead(ctx, query, args, read), p.send(ctx))
+	if err := p.ahead(ctx, query, args, read); err != nil {
+		return err
+	}
+	return p.send(ctx)
 }
 
 func (p *pipeline) commit(ctx context.Context) error {

@@ -61,7 +61,7 @@ type Score struct {
 	ConfidentWrongActions int `json:"wrong_actions_above_085"`
 	Effects               int `json:"effects"`
 	DuplicateEffects      int `json:"duplicate_effects"`
-	// Split counts the runs in which the one fault opened more than one incident.
+	// Split counts the runs in which the one fault was left with more than one incident, after merging.
 	Split  int `json:"split"`
 	Tokens int `json:"tokens"`
 	// ModelFailures counts the runs in which a model reached no conclusion, so that the score is the engine's.
